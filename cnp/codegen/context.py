@@ -20,7 +20,11 @@ ENTRY_FRAME: Final = 64
 ENTRY_STACK: Final = 72
 ENTRY_RESUME: Final = 80
 
-SIZE: Final = 88
+# Set by the entry too. Each is the address of a byte that is not zero when a poll should not wait.
+PYTHON_ALARM: Final = 88  # a signal has come, or another thread wants the GIL
+CANCEL_ALARM: Final = 96
+
+SIZE: Final = 104
 
 # How far below STACK_LIMIT compiled code may still write.
 UNCHECKED_STACK: Final = 2048

@@ -5,8 +5,8 @@ from __future__ import annotations
 from cnp.codegen import context
 from cnp.codegen.forms import IMMEDIATE, Backend, Form, by_scale, fitting, on_condition
 from cnp.codegen.linker import NO_LABEL, STUBS, Label, Linker
-from cnp.ir.ops import ADD, BRANCH, CONST, LOAD, MOV, STORE, TRAP_KINDS, Condition
-from cnp.ir.types import F64, FLOAT, I64, I64X4, INTEGER, Type
+from cnp.ir.ops import ADD, BRANCH, CONST, LOAD, MOV, NE, STORE, TRAP_KINDS, Condition
+from cnp.ir.types import F64, FLOAT, I64, I64X4, INTEGER, U8, Type
 from cnp.prelude import Final, final, i64, mypyc_attr
 from cnp.targets.target import NO_REGISTER
 
@@ -106,10 +106,13 @@ class Emitter:
         self._count_down("count_down_imm", work, resume)
         self._call_poll()
 
-    def poll_in_passing(self, work: i64) -> None:
+    def poll_in_passing(self, work: i64, heeds_alarms: bool = False) -> None:
         """Likewise, in straight-line code: the way that is not due falls through."""
         linker, due, resume = self.linker, Label(), Label()
         self._count_down("count_out_imm", work, due)
+        if heeds_alarms:
+            self._heed(context.PYTHON_ALARM, due)
+            self._heed(context.CANCEL_ALARM, due)
         linker.bind(resume)
         section = linker.section
         linker.switch(STUBS)
@@ -117,6 +120,12 @@ class Emitter:
         self._call_poll()
         self.jump(resume)
         linker.switch(section)
+
+    def _heed(self, alarm: i64, label: Label) -> None:
+        scratch = self.target.scratch
+        self.load_context(scratch, alarm)
+        self._access(True, scratch, U8, scratch, 0)
+        self.branch(scratch, NE, 0, label)
 
     def _count_down(self, name: str, work: i64, label: Label) -> None:
         ways = self.backend.named(name)

@@ -9,7 +9,7 @@ from cnp.codegen.liveness import Liveness
 from cnp.codegen.loops import LoopPlanner
 from cnp.codegen.registers import Placement, Registers
 from cnp.ir.flow import innermost_loop
-from cnp.ir.nodes import NONE, Block, Function, Inst, Signature
+from cnp.ir.nodes import NONE, Block, Function, Inst
 from cnp.ir.ops import BRANCH, GEU
 from cnp.ir.types import FLOAT
 from cnp.prelude import Final, final, i64, mypyc_attr
@@ -20,9 +20,8 @@ _WORK_PER_COUNT: Final = 4
 _UNCOUNTED_WORK: Final = 64
 # A longer way through a function that calls is counted at its end too.
 _UNCOUNTED_RETURN: Final = 128
-# A C function may block, so 64 calls use up the countdown; 1,024 of one that computes a float.
-_FOREIGN_COUNT: Final = 1024
-_NUMERIC_COUNT: Final = 64
+# 1,024 calls of C functions use up the countdown. After a slow one, an alarm brings the poll on.
+_FOREIGN_COUNT: Final = 64
 
 
 @final
@@ -70,10 +69,9 @@ class Jumps:
         if self._polls and calls and self._work > _UNCOUNTED_RETURN:
             self._emitter.poll_in_passing(self._work // _WORK_PER_COUNT)
 
-    def poll_after_foreign(self, signature: Signature) -> None:
+    def poll_after_foreign(self) -> None:
         if self._polls:
-            numeric = len(signature.results) > 0 and signature.results[0].family == FLOAT
-            self._emitter.poll_in_passing(_NUMERIC_COUNT if numeric else _FOREIGN_COUNT)
+            self._emitter.poll_in_passing(_FOREIGN_COUNT, True)
 
     def begin_block(self, block: Block) -> None:
         linker, registers, arrival = self._linker, self._registers, self._arrivals[block.index]

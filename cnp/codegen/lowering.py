@@ -158,7 +158,7 @@ class Lowering:
                 self._jumps.poll_on_exit(self._needs.calls)
             self._calls.call(inst)
             if inst.callee.convention == FOREIGN:
-                self._jumps.poll_after_foreign(inst.callee.signature)
+                self._jumps.poll_after_foreign()
 
     def _move(self, inst: Inst) -> None:
         """A variable takes over the register of a source that dies."""

@@ -9,12 +9,15 @@ from __future__ import annotations
 from _thread import get_ident
 
 from cnp.prelude import TYPE_CHECKING
-from cnp.runtime.buffers import cell_of
+from cnp.runtime.buffers import Cell, cell_of
 
 if TYPE_CHECKING:
     from threading import Thread
 
 EPOCH = cell_of(0)
+# A byte for each epoch, used in a ring. Only that of the present epoch is zero.
+RING = 256
+ENDED = Cell(b"\0".ljust(RING, b"\1"))
 _requests: dict[int, int] = {}
 
 
@@ -32,7 +35,12 @@ def cancel(thread: Thread | int) -> None:
         if thread.ident is None or not thread.is_alive():
             return
         thread = thread.ident
-    _requests[thread] = EPOCH.words[0] = EPOCH.words[0] + 1
+    ended = ENDED.words.cast("B")
+    # Nothing here calls, so no other thread of Python's can come in between.
+    epoch = EPOCH.words[0]
+    ended[(epoch + 1) % RING] = 0
+    _requests[thread] = EPOCH.words[0] = epoch + 1
+    ended[epoch % RING] = 1
 
 
 def poll(seen: int) -> None:

@@ -1,5 +1,7 @@
 """Programs that the runtime's tests share, and a way to run one in a process of its own."""
 
+import ctypes
+import functools
 import os
 import subprocess
 import sys
@@ -70,6 +72,37 @@ def forwarding(params, result, *target, declaration="extern"):
         ("func", "f", list(zip(names, params, strict=True)), result),
         ("call", results, "callee", *names),
         ("ret", *results),
+    ]
+
+
+WAYS_OUT = ["extern", "address", "link", "with objects", "built-in callable"]
+
+
+def calling(name, way):
+    """Calls a C function `turns` times, and counts them in "started"."""
+    declarations = [("extern", name, ["i32"], "i32")]
+    call = [("call", None, name, "argument")]
+    if way == "address":
+        call = [("addrof", "p", name), ("calli", None, "p", ["i32"], "i32", "argument")]
+    elif way == "link":
+        declarations.append(("link", "linked", ["i32"], "i32", name))
+        call = [("call", None, "linked", "argument")]
+    elif way == "with objects":
+        declarations = [("extern", name, ["i32", "object"], "i32")]
+        call = [("call", None, name, "argument", 0)]
+    elif way == "built-in callable":
+        target = functools.partial(ctypes.PyDLL(None)[name])
+        declarations = [("extern", name, ["i32"], "i32", target)]
+    return [
+        *declarations,
+        ("global", "started", "i64"),
+        ("func", "f", [("argument", "i32"), ("turns", "i64")], None),
+        ("mov", "turn", 0),
+        ("label", "again"),
+        ("add", "turn", "turn", 1),
+        ("setglobal", "started", "turn"),
+        *call,
+        ("jlt", "turn", "turns", "again"),
     ]
 
 

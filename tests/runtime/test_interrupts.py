@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cnp
-from tests.runtime.programs import DEPTH, ENDLESS, run_alone
+from tests.runtime.programs import DEPTH, ENDLESS, WAYS_OUT, calling, run_alone
 
 # Returns once another thread has set "go".
 WAIT = [
@@ -19,13 +19,13 @@ WAIT = [
 ]
 
 
-def start(function):
+def start(function, *args):
     """Calls a function on a new thread, and waits until it runs. The list gets its outcome."""
     outcome = []
 
     def run():
         try:
-            outcome.append(function())
+            outcome.append(function(*args))
         except BaseException as error:
             outcome.append(error)
 
@@ -149,13 +149,34 @@ def test_a_call_on_another_thread_can_be_cancelled(compiler, name, nogil):
     assert [type(each) for each in outcome] == [cnp.Cancelled]
 
 
-def test_a_loop_around_a_slow_python_callee_can_be_cancelled(compiler):
-    *head, jump = ENDLESS["loop"]
-    nap = ("extern", "nap", ["f64"], None, time.sleep)
-    thread, outcome = start(compiler([*head, nap, ("call", None, "nap", 0.01), jump]))
+def test_ctrl_c_is_seen_when_the_foreign_call_that_it_came_in_returns(compiler):
+    script = """
+        import signal, time
+
+        signal.signal(signal.SIGUSR1, signal.default_int_handler)
+        for way in WAYS_OUT:
+            for nogil in (False, True):
+                f = compiler(calling("raise", way), nogil=nogil)
+                f(0, 50)  # sends nothing, and is quick
+                time.sleep(0.026 * nogil)  # a call without the GIL takes it only so often
+                try:
+                    f(signal.SIGUSR1, 50)
+                except KeyboardInterrupt:
+                    print(f.globals["started"])
+    """
+    assert run_alone(script, **compiler.keywords).split() == ["1"] * 2 * len(WAYS_OUT)
+
+
+@pytest.mark.parametrize("nogil", [False, True])
+@pytest.mark.parametrize("way", WAYS_OUT)
+def test_a_loop_around_a_slow_callee_lets_a_thread_in_to_cancel_it(compiler, way, nogil):
+    f = compiler(calling("usleep", way), nogil=nogil)
+    thread, outcome = start(f, 5000, 500)
     cnp.cancel(thread.ident)
+    turn = f.globals["started"]
     thread.join(20)
     assert [type(each) for each in outcome] == [cnp.Cancelled]
+    assert f.globals["started"] <= turn + 1
 
 
 def test_cancelling_reaches_neither_a_later_call_nor_another_thread(compiler):

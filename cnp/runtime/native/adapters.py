@@ -19,6 +19,7 @@ from cnp.runtime.native.thunks import CACHED_SIGNATURES, Ops, Thunks, call_pytho
 
 _CALLEE: Final = 8
 _SYMBOL: Final = 16
+_FINISH: Final = ("jmp", "finish")
 
 
 def for_python(signature: Signature) -> Thunks:
@@ -44,6 +45,23 @@ def _start(params: tuple[Type, ...], results: tuple[Type, ...]) -> Ops:
     ]
 
 
+def _finish(results: list[str]) -> Ops:
+    """Returns, by way of a poll if an alarm rings: the callee may have been slow."""
+    return [
+        ("label", "finish"),
+        ("load", "python_alarm", "ptr", "context", context.PYTHON_ALARM),
+        ("load", "cancel_alarm", "ptr", "context", context.CANCEL_ALARM),
+        ("load", "python_alarm", "u8", "python_alarm"),
+        ("load", "cancel_alarm", "u8", "cancel_alarm"),
+        ("or", "rings", "python_alarm", "cancel_alarm"),
+        ("jz", "rings", "return"),
+        ("label", "poll", "cold"),
+        ("call", None, "poll"),
+        ("label", "return"),
+        ("ret", *results),
+    ]
+
+
 def _build(ops: Ops) -> Thunks:
     return Thunks(ops, contexts.routines(), _routines(), convention=PRIVATE)
 
@@ -56,9 +74,6 @@ def _for_python(params: tuple[Type, ...], results: tuple[Type, ...], as_tuple: b
         ("alloca", "args", 8 * len(params)),
         ("load", "limit", "ptr", "context", context.STACK_LIMIT),
         ("jltu", "args", "limit", "overflow"),
-        # A loop around a slow callee would otherwise take long to reach a poll.
-        *contexts.check_cancelled("cancelled"),
-        ("label", "box"),
         ("mov", "object", 1),
     ]
     for number, type_ in enumerate(params):
@@ -83,7 +98,8 @@ def _for_python(params: tuple[Type, ...], results: tuple[Type, ...], as_tuple: b
             ("call", None, "Py_DecRef", "object"),
             ("jz", "packed", "done"),
             ("call", None, "Py_DecRef", "packed"),
-            *contexts.leave_python(("ret", *names)),
+            *contexts.leave_python(_FINISH),
+            *_finish(names),
             ("label", "slow", "cold"),
             ("call", None, "PyErr_Clear"),
             ("load", "symbol", "ptr", "record", _SYMBOL),
@@ -95,10 +111,6 @@ def _for_python(params: tuple[Type, ...], results: tuple[Type, ...], as_tuple: b
             ("call", None, "Py_DecRef", "object"),
             ("jmp", "failed"),
             *contexts.overflow(),
-            ("jmp", "failed"),
-            ("label", "cancelled", "cold"),
-            ("call", "survived", "ask_python", "context"),
-            ("jnz", "survived", "box"),
             ("jmp", "failed"),
         ]
     )
@@ -130,7 +142,8 @@ def _for_c(
     args = [f"arg{number}" for number in range(len(every))]
     call = ("calli", names, "callee", types, [type_.name for type_ in results], *args)
     if not needs_gil:
-        return _build([*_start(every, results), call, *contexts.check_pending(("ret", *names))])
+        checking = contexts.check_pending(_FINISH)
+        return _build([*_start(every, results), call, *checking, *_finish(names)])
     keeping: Ops = [
         ("jz", "result", "done"),
         ("call", "kept", "keep", "context", "result"),
@@ -145,7 +158,8 @@ def _for_c(
             ("call", "error", "PyErr_Occurred"),
             ("jnz", "error", "failed"),
             *keeping * (OBJECT in results),
-            *contexts.leave_python(("ret", *names)),
+            *contexts.leave_python(_FINISH),
+            *_finish(names),
         ]
     )
 

@@ -30,6 +30,7 @@ def entry(signature: Signature, record: int, reaches_links: bool) -> Thunks:
         ("func", "entry", list(zip(args, whole, strict=True)), result_types),
         *[("and", arg, arg, 0xFF) for arg, type_ in zip(args, types, strict=True) if type_ is BOOL],
         *contexts.find_thread(),
+        *contexts.find_signal_alarm(),
         ("load", "enclosing", "ptr", "thread", contexts.INNERMOST),
         ("jnz", "enclosing", "enclosed"),
         ("load", "depth", "i64", "thread", contexts.PYTHON_DEPTH),
@@ -43,6 +44,7 @@ def entry(signature: Signature, record: int, reaches_links: bool) -> Thunks:
         # Here Ctrl-C could only be reported, so a short call leaves it for Python to raise later.
         ("label", "outermost"),
         ("store", contexts.FULL_COUNTDOWN, "i64", "thread", contexts.COUNTDOWN),
+        ("mov", "alarm", contexts.SILENT_ALARM),
         ("label", "call"),
         *contexts.open_context(reaches_links),
         ("store", record, "ptr", "context", context.RECORD),

@@ -36,7 +36,8 @@ INNERMOST: Final = 8
 COUNTDOWN: Final = 16
 NEXT_SIGNAL_CHECK: Final = 24
 PYTHON_DEPTH: Final = 32  # how many calls are waiting for Python code
-STAND_IN: Final = 40
+SIGNAL_ALARM: Final = 40  # a PYTHON_ALARM for calls without the GIL: only the main thread's rings
+STAND_IN: Final = 48
 TRANSFER: Final = STAND_IN + RECENT
 
 FULL_COUNTDOWN: Final = 0xFFFF
@@ -50,8 +51,9 @@ _SIGNAL_CHECK_NS: Final = 25_000_000
 THREAD_KEY: Final = system.thread_key()
 # A call that can reach a link holds this for reading. See `links_are_idle`.
 _LINKS_LOCK: Final = cpython.zeroed(system.PTHREAD_OBJECT_BYTES)
-cpython.immortal(interrupts.EPOCH)
+cpython.immortal((interrupts.EPOCH, interrupts.ENDED))
 _PRESENT_EPOCH: Final = interrupts.EPOCH.address
+SILENT_ALARM: Final = cpython.text("")
 
 
 def find_thread() -> Ops:
@@ -66,14 +68,57 @@ def find_thread() -> Ops:
     ]
 
 
+def find_breaker() -> Ops:
+    """Sets `alarm`, on a thread that Python knows."""
+    if not cpython.BREAKER_IS_PER_THREAD:
+        return [("mov", "alarm", cpython.INTERPRETER + cpython.BREAKER)]
+    return [
+        ("call", "own_state", "PyGILState_GetThisThreadState"),
+        ("add", "alarm", "own_state", cpython.BREAKER),
+        ("select", "alarm", "own_state", "alarm", SILENT_ALARM),
+    ]
+
+
+def find_signal_alarm() -> Ops:
+    """Sets `alarm`, for a call that may not hold the GIL."""
+    return [("load", "alarm", "ptr", "thread", SIGNAL_ALARM)]
+
+
+def _note_epoch() -> Ops:
+    return [
+        ("load", "epoch", "i64", _PRESENT_EPOCH),
+        ("store", "epoch", "i64", "context", EPOCH),
+        *_watch_epoch(),
+    ]
+
+
+def _watch_epoch() -> Ops:
+    return [
+        ("and", "ended", "epoch", interrupts.RING - 1),
+        ("add", "ended", "ended", interrupts.ENDED.address),
+        ("store", "ended", "ptr", "context", context.CANCEL_ALARM),
+    ]
+
+
+def _if_main_thread(label: str) -> Ops:
+    """Only the main thread runs signal handlers."""
+    return [
+        ("call", "id", "PyThread_get_thread_native_id"),
+        ("var", "main_id", "i64"),
+        ("call", "main_id", "getpid"),
+        ("jeq", "id", "main_id", label),
+    ]
+
+
 def open_context(reaches_links: bool) -> Ops:
-    """Sets `context` and `outer`."""
+    """Takes `alarm`, and sets `context` and `outer`."""
     return [
         *[("call", None, "pthread_rwlock_rdlock", _LINKS_LOCK)] * reaches_links,
         ("alloca", "context", CONTEXT_BYTES),
         *copy("thread", STACK_LIMIT, "context", context.STACK_LIMIT),
         *copy("thread", COUNTDOWN, "context", context.COUNTDOWN),
-        *copy(_PRESENT_EPOCH, 0, "context", EPOCH),
+        *_note_epoch(),
+        ("store", "alarm", "ptr", "context", context.PYTHON_ALARM),
         ("add", "transfer", "thread", TRANSFER),
         ("store", "transfer", "ptr", "context", context.TRANSFER),
         ("store", routines().address, "ptr", "context", context.POLL),
@@ -113,15 +158,6 @@ def drop_objects() -> Ops:
         ("call", None, "Py_DecRef", "dropping"),
         ("jmp", "drop"),
         ("label", "dropped"),
-    ]
-
-
-def check_cancelled(label: str) -> Ops:
-    """Jumps if there was a request to cancel, for any thread, since `context` last looked."""
-    return [
-        ("load", "epoch", "i64", _PRESENT_EPOCH),
-        ("load", "seen", "i64", "context", EPOCH),
-        ("jne", "epoch", "seen", label),
     ]
 
 
@@ -209,7 +245,9 @@ def _poll() -> Ops:
         ("call", "running", "Py_IsInitialized"),
         ("jz", "running", "return"),
         ("jnz", "holds_gil", "python"),
-        *check_cancelled("cancelled"),
+        ("load", "epoch", "i64", _PRESENT_EPOCH),
+        ("load", "seen", "i64", "context", EPOCH),
+        ("jne", "epoch", "seen", "cancelled"),
         ("alloca", "time", 16),
         ("call", None, "clock_gettime", system.CLOCK_MONOTONIC, "time"),
         ("load", "now", "i64", "time"),
@@ -221,28 +259,22 @@ def _poll() -> Ops:
         ("jlt", "now", "due", "return"),
         ("add", "due", "now", _SIGNAL_CHECK_NS),
         ("store", "due", "i64", "thread", NEXT_SIGNAL_CHECK),
-        # Only the main thread runs signal handlers.
-        ("call", "id", "PyThread_get_thread_native_id"),
-        ("var", "main_id", "i64"),
-        ("call", "main_id", "getpid"),
-        ("jeq", "id", "main_id", "python"),
+        *_if_main_thread("python"),
         ("label", "return"),
         ("ret",),
         # A thread that C made must not wait for the GIL, whose holder may be waiting for it.
         ("label", "cancelled"),
+        *_watch_epoch(),
         ("call", "state", "PyGILState_GetThisThreadState"),
         ("jz", "state", "return"),
         ("label", "python"),
         *enter_python(),
-        ("call", "survived", "ask_python", "context"),
-        ("jz", "survived", "failed"),
-        *leave_python(("ret",)),
-        ("func", "ask_python", [("context", "ptr")], "ptr"),
         ("load", "seen", "i64", "context", EPOCH),
-        *copy(_PRESENT_EPOCH, 0, "context", EPOCH),
+        *_note_epoch(),
         call_python("none", interrupts.poll, "K", "seen"),
+        ("jz", "none", "failed"),
         ("call", None, "Py_DecRef", "none"),
-        ("ret", "none"),
+        *leave_python(("ret",)),
     ]
 
 
@@ -273,6 +305,11 @@ def _attach() -> Ops:
         ("label", "fill"),
         ("store", "limit", "ptr", "thread", STACK_LIMIT),
         ("store", FULL_COUNTDOWN, "i64", "thread", COUNTDOWN),
+        *find_breaker(),
+        *_if_main_thread("listen"),
+        ("mov", "alarm", SILENT_ALARM),
+        ("label", "listen"),
+        ("store", "alarm", "ptr", "thread", SIGNAL_ALARM),
         ("call", None, "pthread_setspecific", THREAD_KEY, "thread"),
         ("label", "return"),
         ("ret", "thread"),

@@ -67,10 +67,16 @@ BYTES_CONTENT: Final = bytes.__basicsize__ - 1
 
 # From 3.12, an int's size is digits * 8 + (0 if positive, 1 if zero, 2 if negative).
 INT_SIZE_IS_TAGGED: Final = sys.version_info >= (3, 12)
+# The low byte of `eval_breaker`, which tells bytecode to handle signals or to give up the GIL. From
+# 3.13 each thread state has one, and before that the interpreter (internal/pycore_interp.h).
+BREAKER_IS_PER_THREAD: Final = sys.version_info >= (3, 13)
+BREAKER: Final = 24 if BREAKER_IS_PER_THREAD else 368 if sys.version_info >= (3, 12) else 100
 # A vectorcall's count has a flag in its top bit.
 COUNT_MASK: Final = (1 << 63) - 1
 
 _add_reference = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
+_interpreter = ctypes.PYFUNCTYPE(ctypes.c_size_t)(("PyInterpreterState_Get", ctypes.pythonapi))
+INTERPRETER: Final[int] = _interpreter()
 
 
 def immortal(thing: object) -> int:

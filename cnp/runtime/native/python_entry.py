@@ -153,6 +153,7 @@ def _call(signature: Signature, nogil: bool, reaches_links: bool) -> Ops:
     results = [f"result{number}" for number in range(len(signature.results))]
     types = [type_.name for type_ in params], [type_.held.name for type_ in signature.results]
     return [
+        *(contexts.find_signal_alarm() if nogil else contexts.find_breaker()),
         *contexts.open_context(reaches_links),
         *[("call", "state", "PyEval_SaveThread")] * nogil,
         ("load", "code", "ptr", "self", _CODE),
