@@ -23,7 +23,7 @@ def _registers() -> dict[str, Register]:
     for number in range(8, 16):
         registers |= {f"r{number}{view.strip('q')}": Register(number, view) for view in "qdwb"}
     for number in range(16):
-        registers |= {f"{view}mm{number}": Register(FIRST_FLOAT + number, view) for view in "xy"}
+        registers |= {f"{view}mm{number}": Register(FIRST_FLOAT + number, view) for view in "xyz"}
     return registers
 
 
@@ -64,6 +64,7 @@ class X86(Isa):
                 f"F32_{x}": names[n],
                 f"F64_{x}": names[n],
                 f"VECTOR_{x}": f"y{names[n][1:]}",
+                f"WIDE_{x}": f"z{names[n][1:]}",
             }
         return {macro: f'"{name}"' for macro, name in macros.items()}
 

@@ -29,6 +29,8 @@ typedef f64 f64x4 __attribute__((vector_size(32)));
 
 typedef u32 unsigned_i32;
 typedef u64 unsigned_i64;
+typedef u32 unsigned_i32x8 __attribute__((vector_size(32)));
+typedef u64 unsigned_i64x4 __attribute__((vector_size(32)));
 #define UNSIGNED(T, x) ((unsigned_##T)(x))
 #define WIDTH(T) (8 * (int)sizeof(T))
 

@@ -1,37 +1,20 @@
 // Vector arithmetic, comparisons, conversions and lanes. Loads, stores and moves are in memory.c.
-#include "stencil.h"
-
-typedef u32 unsigned_i32x8 __attribute__((vector_size(32)));
-typedef u64 unsigned_i64x4 __attribute__((vector_size(32)));
-typedef _Bool flags_i32x8 __attribute__((ext_vector_type(8)));
-typedef _Bool flags_i64x4 __attribute__((ext_vector_type(4)));
+#include "lanewise.h"
 
 // M(V, the type of a lane, the type of a comparison, ...)
 #define INTEGER_VECTORS(M) M(i32x8, i32, i32x8) M(i64x4, i64, i64x4)
 #define FLOAT_VECTORS(M) M(f32x8, f32, i32x8) M(f64x4, f64, i64x4)
-#define BLEND(V, Mask, test, yes, no) ((V)(((test) & (Mask)(yes)) | (~(test) & (Mask)(no))))
 
-#define INTEGER_MIN(V, Mask, a, b) __builtin_elementwise_min(a, b)
-#define INTEGER_MAX(V, Mask, a, b) __builtin_elementwise_max(a, b)
 #define SUM(V, Mask, a, b) ((a) + (b))
 
 #if defined(__x86_64__)
-// Each order is one instruction, and they differ only for a NaN or two zeros. Merging their bits
-// settles both cases, in half the instructions that clang's own minimum and maximum take.
-#define PICK(V, Mask, a, sign, b) ((Mask)BLEND(V, Mask, a sign b, a, b))
-#define FLOAT_MIN(V, Mask, a, b) ((V)(PICK(V, Mask, a, <, b) | PICK(V, Mask, b, <, a)))
-#define FLOAT_MAX(V, Mask, a, b)                            \
-    ((V)(PICK(V, Mask, a, >, b) | PICK(V, Mask, b, >, a)) - \
-     (V)(PICK(V, Mask, a, >, b) ^ PICK(V, Mask, b, >, a)))
 // AVX2 cannot convert 64-bit lanes. Each half becomes a double exactly, by joining an exponent.
 #define TO_DOUBLES(a)                                                                      \
     ((f64x4)(UNSIGNED(i64x4, a) >> 32 ^ 0x4530000080000000) - (0x1p84 + 0x1p63 + 0x1p52) + \
      (f64x4)((a & 0xFFFFFFFF) | 0x4330000000000000))
 // The instruction gives the lowest integer for all that is out of range.
 #define TO_INTEGERS(a) ((__builtin_ia32_cvttps2dq256(a) ^ (a >= 0x1p31f)) & (a == a))
-#define SIGNS(V, T)                                                      \
-    (__builtin_bit_cast(u8, __builtin_convertvector(a < 0, flags_##V)) & \
-     ((1 << 32 / sizeof(T)) - 1))
+#define SIGNS(V, T) SIGN_BITS(u8, V, T)
 // Given the choice, clang leaves this mask in memory. In plain C it would load it first.
 #define MASKED(V, instruction, a, mask) \
     ({ V masked; asm(instruction " %2, %1, %0" : "=x"(masked) : "x"(a), "xm"(mask)); masked; })
@@ -39,8 +22,6 @@ typedef _Bool flags_i64x4 __attribute__((ext_vector_type(4)));
 #define MAGNITUDE(V, Mask, a) MASKED(V, "vandps", a, ~(Mask)(-(V){0}))
 #define COPYSIGN(V, Mask, a, b) \
     (V)((Mask)a ^ MASKED(Mask, "vandps", (Mask)a ^ (Mask)b, -(V){0}))
-// Horner's rule has no more use for the first factor, so that is what the short fma overwrites.
-#define FMA(V) OPERATION(fma_##V, __over_a, V, V, V, __builtin_elementwise_fma(a, b, c))
 #define STORE_WHERE(T) asm volatile("vmaskmovps %2, %1, (%0)" ::"r"(a), "x"(b), "x"(c) : "memory")
 // As a plain conversion this brings a constant of two bytes, which a stencil cannot have.
 #define LOW_BYTES_OF_HALVES ((i32x8){0x80800800, 0, 0, 0, 0x08008080})
@@ -51,12 +32,6 @@ typedef _Bool flags_i64x4 __attribute__((ext_vector_type(4)));
             __builtin_shufflevector(all, all, 4, 5, 6, 7))[0];                             \
     })
 #else
-#define FLOAT_MIN(V, Mask, a, b) __builtin_elementwise_minimum(a, b)
-#define FLOAT_MAX(V, Mask, a, b) __builtin_elementwise_maximum(a, b)
-#define FMA(V)                                                              \
-    VALUE(fma_##V, V, V, V, V, none, __builtin_elementwise_fma(a, b, c))    \
-    RESULT_IN(fma_##V##__over_c, c, V, (V, V, V, none), (V, V, none, none), \
-              __builtin_elementwise_fma(a, b, c))
 #define NEGATED(V, a) -a
 #define STORE_WHERE(T)                                                 \
     _Pragma("unroll") for (int n = 0; n < 32 / sizeof(T); n++) {       \
@@ -80,10 +55,7 @@ typedef _Bool flags_i64x4 __attribute__((ext_vector_type(4)));
 #define LOW_BYTES(R, c) __builtin_convertvector(c, R)
 #endif
 
-#define ARITHMETIC(V, T, Mask)                                            \
-    BINARY(add, V, a + b)                                                 \
-    BINARY(sub, V, a - b)                                                 \
-    BINARY(mul, V, a * b)                                                 \
+#define SHUFFLES(V, T, Mask)                                              \
     EFFECT(storewhere_##V, i64, Mask, V, STORE_WHERE(T))                  \
     BINARY(alternate, V, __builtin_shufflevector(a, b, ALTERNATE_##Mask)) \
     BINARY(ziplow, V, __builtin_shufflevector(a, b, ZIP_##Mask(0)))       \
@@ -98,40 +70,10 @@ typedef _Bool flags_i64x4 __attribute__((ext_vector_type(4)));
 #define BACKWARDS_i32x8 7, 6, 5, 4, 3, 2, 1, 0
 #define BACKWARDS_i64x4 3, 2, 1, 0
 
-#define INTEGER_ARITHMETIC(V, T, Mask)                           \
-    BINARY(and, V, a & b)                                        \
-    BINARY(or, V, a | b)                                         \
-    BINARY(xor, V, a ^ b)                                        \
-    UNARY(neg, V, -a)                                            \
-    UNARY(abs, V, __builtin_elementwise_abs(a))                  \
-    UNARY(not, V, ~a)                                            \
-    BINARY(min, V, INTEGER_MIN(V, Mask, a, b))                   \
-    BINARY(max, V, INTEGER_MAX(V, Mask, a, b))                   \
-    BINARY(shl, V, a << (b & (WIDTH(T) - 1)))                    \
-    BINARY(shr, V, a >> (b & (WIDTH(T) - 1)))                    \
-    BINARY(shru, V, (V)(UNSIGNED(V, a) >> (b & (WIDTH(T) - 1)))) \
-    VALUE(signs_##V, T, V, none, none, none, SIGNS(V, T))
-
-#define FLOAT_ARITHMETIC(V, T, Mask)                \
-    BINARY(div, V, a / b)                           \
-    BINARY(min, V, FLOAT_MIN(V, Mask, a, b))        \
-    BINARY(max, V, FLOAT_MAX(V, Mask, a, b))        \
-    BINARY(lesser, V, BLEND(V, Mask, a < b, a, b))  \
-    BINARY(greater, V, BLEND(V, Mask, a > b, a, b)) \
-    BINARY(copysign, V, COPYSIGN(V, Mask, a, b))    \
-    FMA(V)                                          \
-    UNARY(neg, V, NEGATED(V, a))                    \
-    UNARY(abs, V, MAGNITUDE(V, Mask, a))            \
-    UNARY(sqrt, V, __builtin_elementwise_sqrt(a))   \
-    UNARY(floor, V, __builtin_elementwise_floor(a)) \
-    UNARY(ceil, V, __builtin_elementwise_ceil(a))   \
-    UNARY(trunc, V, __builtin_elementwise_trunc(a)) \
-    UNARY(nearest, V, __builtin_elementwise_roundeven(a))
-
-INTEGER_VECTORS(ARITHMETIC)
-FLOAT_VECTORS(ARITHMETIC)
-INTEGER_VECTORS(INTEGER_ARITHMETIC)
-FLOAT_VECTORS(FLOAT_ARITHMETIC)
+LANEWISE(i32x8, i32, f32x8, f32)
+LANEWISE(i64x4, i64, f64x4, f64)
+INTEGER_VECTORS(SHUFFLES)
+FLOAT_VECTORS(SHUFFLES)
 
 // For vectorised loops that divide by a constant.
 #define WIDENED(T, x) __builtin_convertvector(x, T __attribute__((vector_size(64))))
@@ -162,42 +104,10 @@ PACKED(mulhu16, u16, __builtin_convertvector(WIDENED(u32, x) * WIDENED(u32, y) >
 UNARY(widen8, i32x8, (a & 0xFF) | (a & 0xFF00) << 8)
 UNARY(narrow8, i32x8, (a & 0xFF) | (a >> 8 & 0xFF00))
 
-#define SHIFT_BY(op, V, ...) VALUE(op##_##V##_imm__count, V, V, none, none, none, (V)(__VA_ARGS__))
-SHIFT_BY(shl, i32x8, a << PLACEHOLDER_count)
-SHIFT_BY(shl, i64x4, a << PLACEHOLDER_count)
 SHIFT_BY(shr, i32x8, a >> PLACEHOLDER_count)
-SHIFT_BY(shru, i32x8, UNSIGNED(i32x8, a) >> PLACEHOLDER_count)
-SHIFT_BY(shru, i64x4, UNSIGNED(i64x4, a) >> PLACEHOLDER_count)
 #if !defined(__x86_64__)  // AVX2 has no shr for 64-bit lanes
 SHIFT_BY(shr, i64x4, a >> PLACEHOLDER_count)
 #endif
-
-#define CHOICE(name, R, V, B, Mask, test) VALUE(name, R, V, B, R, R, BLEND(R, Mask, test, c, d))
-#define COMPARISON(V, Mask, Floats, condition, test)                     \
-    VALUE(compare_##condition##_##V, Mask, V, V, none, none, test)       \
-    CHOICE(select_##condition##_##V##_to_##Mask, Mask, V, V, Mask, test) \
-    CHOICE(select_##condition##_##V##_to_##Floats, Floats, V, V, Mask, test)
-#define ORDERINGS(V, Mask, Floats, suffix, a, b)    \
-    COMPARISON(V, Mask, Floats, lt##suffix, a < b)  \
-    COMPARISON(V, Mask, Floats, le##suffix, a <= b) \
-    COMPARISON(V, Mask, Floats, gt##suffix, a > b)  \
-    COMPARISON(V, Mask, Floats, ge##suffix, a >= b)
-#define SIGNED_COMPARISONS(V, Mask, Floats) \
-    COMPARISON(V, Mask, Floats, eq, a == b) \
-    COMPARISON(V, Mask, Floats, ne, a != b) \
-    ORDERINGS(V, Mask, Floats, , a, b)
-#define BY_ZERO(Mask, Floats, condition, test)                                              \
-    CHOICE(select_##condition##_##Mask##_to_##Mask##_imm__zero, Mask, Mask, none, Mask, test) \
-    CHOICE(select_##condition##_##Mask##_to_##Floats##_imm__zero, Floats, Mask, none, Mask, test)
-#define COMPARISONS(Mask, Floats)                                                    \
-    SIGNED_COMPARISONS(Floats, Mask, Floats)                                         \
-    SIGNED_COMPARISONS(Mask, Mask, Floats)                                           \
-    ORDERINGS(Mask, Mask, Floats, u, UNSIGNED(Mask, a), UNSIGNED(Mask, b))           \
-    BY_ZERO(Mask, Floats, ne, a != 0)                                                \
-    BY_ZERO(Mask, Floats, lt, a < 0)
-
-COMPARISONS(i32x8, f32x8)
-COMPARISONS(i64x4, f64x4)
 
 // Lanes out of range convert as 0, and then take the bits of the bound that they passed.
 #define SATURATED(Floats, Mask, bound, highest)                                                  \
@@ -233,14 +143,10 @@ FOUR_LANES(f64x4, f64)
               }                                                                             \
               low[0];                                                                       \
           }))
-#define ACROSS(V, T, Mask, MIN, MAX)                             \
-    VALUE(splat_##V, V, T, none, none, none,                     \
-          __builtin_shufflevector((V){a}, (V){0}, EVERY_##Mask)) \
-    REDUCTION(hadd, V, T, Mask, SUM)                             \
-    REDUCTION(hmin, V, T, Mask, MIN)                             \
+#define ACROSS(V, T, Mask, MIN, MAX) \
+    REDUCTION(hadd, V, T, Mask, SUM) \
+    REDUCTION(hmin, V, T, Mask, MIN) \
     REDUCTION(hmax, V, T, Mask, MAX)
-#define EVERY_i32x8 0, 0, 0, 0, 0, 0, 0, 0
-#define EVERY_i64x4 0, 0, 0, 0
 #define ACROSS_INTEGERS(V, T, Mask) ACROSS(V, T, Mask, INTEGER_MIN, INTEGER_MAX)
 #define ACROSS_FLOATS(V, T, Mask) ACROSS(V, T, Mask, FLOAT_MIN, FLOAT_MAX)
 

@@ -5,8 +5,6 @@
 #include "stencil.h"
 
 #define CONSTANT(kind, T) VALUE(const_##T##_imm__##kind, T, none, none, none, none, PLACEHOLDER_##kind)
-#define POOLED(T, Lane) \
-    VALUE(const_##T##_imm__pooled, T, none, none, none, none, *(const Lane *)cnp_literal - (T){0})
 
 CONSTANT(s32, i32)
 CONSTANT(s32, i64)

@@ -70,3 +70,6 @@
 #define FLAG_leu "be"
 #define FLAG_gtu "a"
 #define FLAG_geu "ae"
+
+#define POOLED(T, Lane) \
+    VALUE(const_##T##_imm__pooled, T, none, none, none, none, *(const Lane *)cnp_literal - (T){0})

@@ -7,7 +7,7 @@ empties at once. Nothing is left on the stack, so a tail call is a jump.
 from __future__ import annotations
 
 from cnp.codegen import context
-from cnp.codegen.emitter import Emitter
+from cnp.codegen.emitter import WIDE_REGISTERS, Emitter
 from cnp.codegen.frame import WORD, Frame
 from cnp.codegen.linker import NO_LABEL, PROLOGUE, Label
 from cnp.codegen.liveness import DEAD, Liveness
@@ -43,7 +43,7 @@ def lost_to(callee: Symbol, target: Target) -> i64:
 
 
 def _size(value: Value) -> i64:
-    return VECTOR_BYTES if value.type.family & VECTOR else WORD
+    return value.type.size if value.type.family & VECTOR else WORD
 
 
 def _has_vector(values: list[Value]) -> bool:
@@ -104,6 +104,9 @@ class Calls:
     def receive_params(self) -> None:
         target, params = self._target, self._function.params
         self._emitter.changed = 0
+        self._emitter.wide_slots = -1
+        if self._needs.vectors > VECTOR_BYTES:
+            self._emitter.wide_slots = self._frame.reserve(WIDE_REGISTERS * self._needs.vectors)
         if self._convention == FOREIGN:
             self._save(target.foreign_saved, F64)
         elif self._convention == PRESERVING:

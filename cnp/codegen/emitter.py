@@ -6,16 +6,19 @@ from cnp.codegen import context
 from cnp.codegen.forms import IMMEDIATE, Backend, Form, by_scale, fitting, on_condition
 from cnp.codegen.linker import NO_LABEL, STUBS, Label, Linker
 from cnp.ir.ops import ADD, BRANCH, CONST, LOAD, MOV, NE, STORE, TRAP_KINDS, Condition
-from cnp.ir.types import F64, FLOAT, I64, I64X4, INTEGER, U8, Type
+from cnp.ir.types import F64, I64, I64X4, I64X8, INTEGER, U8, VECTOR_BYTES, Type
 from cnp.prelude import Final, final, i64, mypyc_attr
-from cnp.targets.target import NO_REGISTER
+from cnp.targets.target import FIRST_FLOAT, NO_REGISTER
 
+WIDE_REGISTERS: Final = 16
 _PADDINGS: Final = [f"pad{size}" for size in range(9)]
 
 
 def carrier(type_: Type) -> Type:
     """The type whose moves, loads and stores serve for all that this one's register holds."""
-    return I64 if type_.family == INTEGER else F64 if type_.family == FLOAT else I64X4
+    if type_.size < VECTOR_BYTES:
+        return I64 if type_.family == INTEGER else F64
+    return I64X4 if type_.size == VECTOR_BYTES else I64X8
 
 
 @final
@@ -27,6 +30,8 @@ class Emitter:
         self.linker: Final = linker
         # The registers that the function at hand changes.
         self.changed: i64 = 0
+        # The poll preserves no wide vector, so one that has them keeps them at this frame offset.
+        self.wide_slots: i64 = -1
         self._trap_exit = NO_LABEL
         self._jump: Final = backend.named("jump")[0]
 
@@ -135,8 +140,15 @@ class Emitter:
         form.emit(self.linker, 0, 0, 0, 0, 0, amount, label)
 
     def _call_poll(self) -> None:
+        self._access_wide_slots(False)
         self.load_context(self.target.scratch, context.POLL)
         self.form("call_register", self.target.scratch)
+        self._access_wide_slots(True)
+
+    def _access_wide_slots(self, loads: bool) -> None:
+        for number in range(WIDE_REGISTERS if self.wide_slots >= 0 else 0):
+            offset = self.wide_slots + number * I64X8.size
+            self._access(loads, FIRST_FLOAT + number, I64X8, self.target.stack_pointer, offset)
 
     def trap(self, position: i64, kind: i64) -> None:
         if self._trap_exit is NO_LABEL:

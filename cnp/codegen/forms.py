@@ -63,7 +63,7 @@ _AT_LANE: Final = 2 << 2
 _TO_TYPE: Final = 3 << 2
 _KIND: Final = 3 << 2
 _NUMBER_SHIFT: Final = 4
-_CONDITION_SHIFT: Final = 7
+_CONDITION_SHIFT: Final = 8
 _CONDITION_NAMES: Final = ["", *CONDITIONS]
 _RECENT_FORMS: Final = 1021
 
@@ -87,7 +87,7 @@ def on_condition(condition: Condition) -> i64:
 def form_name(op: Op, type_: Type, details: i64) -> str:
     parts = [op.name, "not" if details & NEGATED else ""]
     parts += [_CONDITION_NAMES[details >> _CONDITION_SHIFT], type_.name]
-    number = details >> _NUMBER_SHIFT & 7
+    number = details >> _NUMBER_SHIFT & 15
     if details & _KIND == _SCALED:
         parts.append(f"by{1 << number}")
     elif details & _KIND == _AT_LANE:

@@ -20,8 +20,8 @@ class Frame:
         self._used = outgoing_bytes
         self._owners: list[Value] = []
         self._sweep_at: i64 = 8
-        self._free_words: Final[list[int]] = []
-        self._free_vectors: Final[list[int]] = []
+        # Words, vectors and wide vectors.
+        self._free: Final[list[list[int]]] = [[], [], []]
 
     @property
     def size(self) -> i64:
@@ -42,13 +42,13 @@ class Frame:
             if free:
                 value.slot = free.pop()
             elif value.type.family & VECTOR:
-                value.slot = self.reserve(VECTOR_BYTES)
+                value.slot = self.reserve(value.type.size)
             else:
                 value.slot = self.reserve(WORD, WORD)
         return value.slot
 
     def _free_slots(self, value: Value) -> list[int]:
-        return self._free_vectors if value.type.family & VECTOR else self._free_words
+        return self._free[value.type.size // VECTOR_BYTES]
 
     def _sweep(self, now: i64) -> None:
         """Takes back the slots of the dead. Doubling the wait keeps the cost linear."""

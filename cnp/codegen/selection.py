@@ -37,9 +37,13 @@ class Needs:
 
     def __init__(self) -> None:
         self.calls = False
-        self.vectors = False
+        self.vectors: i64 = 0  # the size of the widest
         self.most_foreign_arguments: i64 = 0
         self.callees: Final[list[Symbol]] = []
+
+    def hold(self, type_: Type) -> None:
+        if type_.family & VECTOR:
+            self.vectors = max(self.vectors, type_.size)
 
 
 @final
@@ -53,7 +57,7 @@ class Selector:
 
     def run(self) -> None:
         for param in self.function.params:
-            self.needs.vectors = self.needs.vectors or bool(param.type.family & VECTOR)
+            self.needs.hold(param.type)
         for block in self.function.blocks:
             self._select_block(block)
 
@@ -92,7 +96,8 @@ class Selector:
     def _select(self, inst: Inst) -> None:
         op = inst.op
         if (inst.type.family | inst.dst.type.family) & VECTOR:
-            self.needs.vectors = True
+            self.needs.hold(inst.type)
+            self.needs.hold(inst.dst.type)
         if op is ops.MOV:
             self._move(inst)
         elif op.rule == ARITHMETIC or op is ops.ADDO or op is ops.SUBO or op is ops.MULO:
@@ -271,4 +276,4 @@ class Selector:
         elif inst.callee.number >= 0:
             needs.callees.append(inst.callee)
         for value in inst.results:
-            needs.vectors = needs.vectors or bool(value.type.family & VECTOR)
+            needs.hold(value.type)

@@ -230,7 +230,7 @@ class Function:
 
     def constant(self, type_: Type, bits: int) -> Value:
         """This function's one value for these bits."""
-        key = bits * 8 + int(type_.code)
+        key = bits * 16 + int(type_.code)
         value = self._constants.get(key)
         if value is None:
             value = self._constants[key] = self.variable(type_)

@@ -28,6 +28,7 @@ VECTOR: Final = INTEGER_VECTOR | FLOAT_VECTOR
 VECTOR_BYTES: Final = 32
 
 TYPES: Final[dict[str, Type]] = {}
+_ALL_TYPES: Final[list[Type]] = []
 
 
 @final
@@ -44,13 +45,15 @@ class Type:
         element: Type | None = None,
     ) -> None:
         self.name = name
-        self.code: i64 = len(TYPES)
+        self.code: i64 = len(_ALL_TYPES)
         self.family = family
         self.size = size
         self.signed = signed
         self._held: Final = held
         self._element: Final = element
-        TYPES[name] = self
+        _ALL_TYPES.append(self)
+        if size <= VECTOR_BYTES:
+            TYPES[name] = self
 
     @property
     def held(self) -> Type:
@@ -78,7 +81,13 @@ I32X8: Final = Type("i32x8", INTEGER_VECTOR, VECTOR_BYTES, element=I32)
 I64X4: Final = Type("i64x4", INTEGER_VECTOR, VECTOR_BYTES, element=I64)
 F32X8: Final = Type("f32x8", FLOAT_VECTOR, VECTOR_BYTES, element=F32)
 F64X4: Final = Type("f64x4", FLOAT_VECTOR, VECTOR_BYTES, element=F64)
-HELD_TYPES: Final = list(TYPES.values())
+# AVX-512's, for formulas. No program can name them: an op must hold the object itself. Only the
+# stencil backend has them, and only for the ops that work lane by lane.
+I32X16: Final = Type("i32x16", INTEGER_VECTOR, 2 * VECTOR_BYTES, element=I32)
+I64X8: Final = Type("i64x8", INTEGER_VECTOR, 2 * VECTOR_BYTES, element=I64)
+F32X16: Final = Type("f32x16", FLOAT_VECTOR, 2 * VECTOR_BYTES, element=F32)
+F64X8: Final = Type("f64x8", FLOAT_VECTOR, 2 * VECTOR_BYTES, element=F64)
+HELD_TYPES: Final = _ALL_TYPES.copy()
 
 I8: Final = Type("i8", INTEGER, 1, True, I64)
 U8: Final = Type("u8", INTEGER, 1, False, I64)
@@ -100,6 +109,8 @@ OBJECT: Final = Type("object", INTEGER, 8, False, I64)
 
 def mask_type(vector: Type) -> Type:
     """What a comparison of two such vectors gives."""
+    if vector.size > VECTOR_BYTES:
+        return I32X16 if vector.element.size == 4 else I64X8
     return I32X8 if vector.element.size == 4 else I64X4
 
 

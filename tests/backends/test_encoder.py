@@ -27,6 +27,7 @@ def instructions(form, dst=RBX, a=RSI, b=R8, imm=0):
 def test_every_stencil_has_a_recipe_for_the_same_immediates():
     stencils = stencil.load(TARGET)
     names = {row.split()[0].partition("__")[0] for row in stencils.rows() if row[0].isalpha()}
+    names = {name for name in names if not test_stencils.WIDE.keys() & name.split("_")}
     assert names > set(FRAME_FORMS)
     lacking = [
         (name, imm)

@@ -15,13 +15,17 @@ from cnp.backends import stencil
 from cnp.codegen import context
 from cnp.codegen.forms import FRAME_FORMS, fitting
 from cnp.codegen.linker import NO_LABEL, Label
+from cnp.frontends.formula.precision import has_avx512
 from cnp.ir import meaning, ops
 from cnp.ir.nodes import NONE, Inst, Value
 from cnp.ir.types import (
     F32,
     F64,
     FLOAT,
+    HELD_TYPES,
     I64,
+    I64X4,
+    I64X8,
     INTEGER,
     TYPES,
     VECTOR,
@@ -36,6 +40,9 @@ from tests.codegen.rig import Rig, allocatable, noise
 TARGET = targets.host()
 BACKEND = stencil.load(TARGET)
 NAMES = sorted({row.split()[0].partition("__")[0] for row in BACKEND.rows()})
+WIDE = {type_.name: type_ for type_ in HELD_TYPES if type_.name not in TYPES}
+WIDE_NAMES = [name for name in NAMES if WIDE.keys() & name.split("_")]
+NAMES = sorted({*NAMES} - {*WIDE_NAMES})
 OPS = {op.name: op for op in ops.ALL_OPS}
 NAME = re.compile(
     r"(?P<op>[a-z0-9]+)(?P<negated>_not)?(_(?P<condition>[a-z]{2}u?))?_(?P<type>[iuf][0-9x]+)"
@@ -64,8 +71,8 @@ def ways(name):
 def shape(name):
     """The op of a form, and the type of each register operand."""
     parts = SimpleNamespace(**NAME.fullmatch(name).groupdict())
-    op, type_ = OPS[parts.op], TYPES[parts.type]
-    result = TYPES[parts.result] if parts.result else type_.held
+    op, type_ = OPS[parts.op], (TYPES | WIDE)[parts.type]
+    result = (TYPES | WIDE)[parts.result] if parts.result else type_.held
     if op is ops.LOADSEXT:
         op, result = ops.LOAD, I64
     index = {"b": I64} if parts.scale else {}
@@ -230,11 +237,11 @@ def canonical(lanes, type_):
 
 
 def check_once(rig, form, parts, registers, imm, random):
-    before, types = noise(TARGET, random), parts.operands
+    before, types = noise(TARGET, random, rig.vector), parts.operands
     for operand, type_ in types.items():
         content = pack([pick_lane(type_.element, random) for _ in range(type_.lanes)], type_)
         before[registers[operand]] = content + before[registers[operand]][len(content) :]
-    cell = ctypes.create_string_buffer(random.randbytes(96), 96)
+    cell = ctypes.create_string_buffer(random.randbytes(128), 128)
     memory = cell.raw
     if parts.op is ops.STOREWHERE:
         mask = [-random.getrandbits(1) for _ in range(parts.type.lanes)]
@@ -272,25 +279,37 @@ def check_once(rig, form, parts, registers, imm, random):
     assert changed <= {registers.get("dst")}, case
 
 
+def check_form(name, vector):
+    parts, random = shape(name), Random(name)
+    for form in ways(name) * ASSIGNMENTS:
+        registers = assign_registers(form, parts.operands, random)
+        imm = pick_immediate(form, parts, random)
+        operands = [registers.get(x, -1) for x in ("dst", "a", "b", "c", "d")]
+
+        def write(emitter, label, form=form, operands=operands, imm=imm):
+            form.emit(emitter.linker, *operands, imm, label)
+
+        rig = Rig(BACKEND, write, vector)
+        for _ in range(INPUTS):
+            check_once(rig, form, parts, registers, imm, random)
+
+
 @pytest.mark.parametrize("op", sorted({n.split("_")[0] for n in NAMES if n not in FRAME_FORMS}))
 def test_stencils_give_their_result_and_change_no_other_register(op):
     for name in (n for n in NAMES if n.split("_")[0] == op and n not in FRAME_FORMS):
-        parts, random = shape(name), Random(name)
-        for form in ways(name) * ASSIGNMENTS:
-            registers = assign_registers(form, parts.operands, random)
-            imm = pick_immediate(form, parts, random)
-            operands = [registers.get(x, -1) for x in ("dst", "a", "b", "c", "d")]
+        check_form(name, I64X4)
 
-            def write(emitter, label, form=form, operands=operands, imm=imm):
-                form.emit(emitter.linker, *operands, imm, label)
 
-            rig = Rig(BACKEND, write)
-            for _ in range(INPUTS):
-                check_once(rig, form, parts, registers, imm, random)
+@pytest.mark.parametrize("op", sorted({name.split("_")[0] for name in WIDE_NAMES}))
+def test_wide_stencils_give_their_result_and_change_no_other_register(op):
+    if not has_avx512():
+        pytest.skip("the CPU has no AVX-512")
+    for name in (n for n in WIDE_NAMES if n.split("_")[0] == op):
+        check_form(name, I64X8)
 
 
 def test_every_stencil_can_be_reached_by_its_form():
-    reached = {form.name for name in NAMES for form in ways(name)}
+    reached = {form.name for name in NAMES + WIDE_NAMES for form in ways(name)}
     assert reached == {row.split()[0] for row in BACKEND.rows()}
 
 

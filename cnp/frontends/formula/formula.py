@@ -16,8 +16,8 @@ from cnp.errors import unknown
 from cnp.frontends.formula.driver import driver_externs
 from cnp.frontends.formula.driver import layout as at
 from cnp.frontends.formula.graph import Graph
-from cnp.frontends.formula.kernel import Plan, kernel_ops
-from cnp.frontends.formula.precision import DOUBLE, SINGLE, Precision
+from cnp.frontends.formula.kernel import Plan, entry_ops, kernel_ops
+from cnp.frontends.formula.precision import DOUBLE, SINGLE, Precision, widest
 from cnp.frontends.formula.threads import share
 from cnp.pipeline import compile
 from cnp.runtime import vectorcall
@@ -118,10 +118,15 @@ class _Flat(Formula):
         key = precision, self._hot, nogil, with_numpy
         kernel = self._kernels.get(key)
         if kernel is None:
-            record = self._record.buffer_info()[0]
-            ops = kernel_ops(self._plan, record, precision, self._backend, self._hot)
-            ops += driver_externs(precision, self._backend, with_numpy)
-            kernel = compile(ops, backend=self._backend, opt=int(self._hot), nogil=nogil)
+            if nogil:
+                ops = entry_ops(self._kernel(precision, False))
+                kernel = compile(ops, backend=self._backend, opt=0, nogil=True)
+            else:
+                record = self._record.buffer_info()[0]
+                precision = widest(precision, self._backend) if self._hot else precision
+                ops = kernel_ops(self._plan, record, precision, self._backend, self._hot)
+                ops += driver_externs(precision, self._backend, with_numpy)
+                kernel = compile(ops, backend=self._backend, opt=int(self._hot))
             self._kernels[key] = kernel
         return kernel
 
@@ -150,8 +155,8 @@ class _Flat(Formula):
     def _prepare(self, precision: Precision, length: int) -> Function:
         self._record[_BUDGET] -= length
         self._hot = self._hot or self._record[_BUDGET] < 0
-        large = length >= self._plan.large
-        return self._kernel(precision, True) if large else self._use(precision)
+        kernel = self._use(precision)
+        return self._kernel(precision, True) if length >= self._plan.large else kernel
 
 
 _Forwarding: Final = vectorcall.extend(_Flat)

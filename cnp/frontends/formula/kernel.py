@@ -11,7 +11,6 @@ from cnp.frontends.formula.precision import Precision
 from cnp.frontends.formula.stages import Stages
 from cnp.frontends.formula.terms import MEND, Body, expand
 from cnp.frontends.formula.threads import least_shared
-from cnp.ir.types import VECTOR_BYTES
 from cnp.prelude import Final, final, i64
 
 # All the buffers of a call stay in the first-level cache.
@@ -88,6 +87,15 @@ def kernel_ops(
     return ops + cold + externs(callees, precision, backend)
 
 
+def entry_ops(kernel: object) -> list[Step]:
+    """A second way into a compiled kernel, which can have other options."""
+    return [
+        _HEAD,
+        ("extern", "kernel", ("ptr", "i64", "i64"), "object", kernel),
+        ("tailcall", "kernel", "args", "count", "keywords"),
+    ]
+
+
 def _plain(ops: list[Step], plan: Plan, precision: Precision) -> dict[str, int]:
     """Writes one loop over a block, and gives its callees."""
     graph = plan.graph
@@ -108,7 +116,7 @@ def _plain(ops: list[Step], plan: Plan, precision: Precision) -> dict[str, int]:
 
 def _staged(ops: list[Step], cold: list[Step], plan: Plan, precision: Precision) -> dict[str, int]:
     """Writes a loop over a block's batches, with a loop for each stage, and gives its callees."""
-    body = Body(precision, "hot")
+    body, width = Body(precision, "hot"), precision.vector.size
     results = inline(plan.graph, body, plan.results)
     places: dict[Operand, int] = {argument(place): place for place in range(plan.arguments)}
     # An argument's bits are loaded from where it is, which saves handing them on.
@@ -116,16 +124,16 @@ def _staged(ops: list[Step], cold: list[Step], plan: Plan, precision: Precision)
         if step[0] == "bitcast" and step[3] in places:
             places[step[1]] = places[step[3]]
     stages = Stages([step for step in body.steps if step[1] not in places], set(places), results)
-    vectors = _ALL_STAGES_BYTES // VECTOR_BYTES // max(stages.buffer_count, 1)
+    vectors = _ALL_STAGES_BYTES // width // max(stages.buffer_count, 1)
     vectors = max(min(vectors, _LONGEST_BATCH), 1)
     ops += [("splat", ONE, precision.vector, 1.0), ("mov", "start", 0)]
     for step in stages.fixed:
         expand(step, ops, cold, [])
     if stages.buffer_count:
         ops += [
-            ("alloca", "buffers", (stages.buffer_count * vectors + 1) * VECTOR_BYTES),
-            ("add", "buffers", "buffers", VECTOR_BYTES - 1),
-            ("and", "buffers", "buffers", -VECTOR_BYTES),
+            ("alloca", "buffers", (stages.buffer_count * vectors + 1) * width),
+            ("add", "buffers", "buffers", width - 1),
+            ("and", "buffers", "buffers", -width),
             ("label", "batch"),
             ("add", "stop", "start", vectors * precision.lanes),
             ("min", "stop", "stop", "length"),
@@ -134,7 +142,7 @@ def _staged(ops: list[Step], cold: list[Step], plan: Plan, precision: Precision)
         ops.append(("mov", "stop", "length"))
     for number, part in enumerate(stages.parts):
         is_last = number == len(stages.parts) - 1
-        stage = _Stage(places, stages.buffers, vectors * VECTOR_BYTES, precision)
+        stage = _Stage(places, stages.buffers, vectors * width, precision)
         for step in part:
             stage.write(step, cold)
         if is_last:
@@ -143,7 +151,7 @@ def _staged(ops: list[Step], cold: list[Step], plan: Plan, precision: Precision)
     if stages.buffer_count:
         ops += [
             # So that a batch's first element is at the start of its buffer.
-            ("sub", "buffers", "buffers", vectors * VECTOR_BYTES),
+            ("sub", "buffers", "buffers", vectors * width),
             ("mov", "start", "stop"),
             ("jlt", "start", "length", "batch"),
         ]
@@ -239,18 +247,25 @@ def _store_results(
 ) -> None:
     for place, result in enumerate(results):
         pointer = _pointer(ops, plan.arguments + place, hoisted)
-        if not is_truth(result):
-            ops.append(("store", result, precision.vector, pointer, 0, "at", precision.size))
-            continue
-        # A product puts each lane's bit in a byte of its own, with no carries.
-        ops += [("signs", "bits", result), ("conv", "bytes", "i64", "bits")]
-        if precision.lanes == 4:
-            ops += [("mul", "bytes", "bytes", 0x00204081), ("and", "bytes", "bytes", 0x01010101)]
+        if is_truth(result):
+            _store_truths(ops, result, pointer, precision.lanes)
         else:
-            ops += [
-                ("mul", "bytes", "bytes", 0x8040201008040201),
-                ("shru", "bytes", "bytes", 7),
-                ("and", "bytes", "bytes", 0x0101010101010101),
-                ("bswap", "bytes", "bytes"),
-            ]
-        ops.append(("store", "bytes", f"u{8 * precision.lanes}", pointer, 0, "at", 1))
+            ops.append(("store", result, precision.vector, pointer, 0, "at", precision.size))
+
+
+def _store_truths(ops: list[Step], mask: Operand, pointer: str, lanes: int) -> None:
+    """A product puts each of up to eight lanes' bits in a byte of its own, with no carries."""
+    ops += [("signs", "signs", mask), ("conv", "bits", "i64", "signs")]
+    if lanes == 4:
+        ops += [("mul", "bytes", "bits", 0x00204081), ("and", "bytes", "bytes", 0x01010101)]
+        ops.append(("store", "bytes", "u32", pointer, 0, "at", 1))
+        return
+    for first in range(0, lanes, 8):
+        ops += [
+            ("shru", "bytes", "bits", 8) if first else ("and", "bytes", "bits", 0xFF),
+            ("mul", "bytes", "bytes", 0x8040201008040201),
+            ("shru", "bytes", "bytes", 7),
+            ("and", "bytes", "bytes", 0x0101010101010101),
+            ("bswap", "bytes", "bytes"),
+            ("store", "bytes", "u64", pointer, first, "at", 1),
+        ]

@@ -9,7 +9,6 @@ from cnp.frontends.formula.elementary import DEFINITIONS
 from cnp.frontends.formula.graph import Graph, Operand, Step, argument
 from cnp.frontends.formula.precision import Precision
 from cnp.frontends.formula.terms import CHOOSE, Body, Term, expand
-from cnp.ir.types import VECTOR_BYTES
 from cnp.pipeline import compile
 
 
@@ -54,10 +53,10 @@ def _lane_by_lane(symbol: str, params: list[str], precision: Precision) -> list[
     ops: list[Step] = [("extern", symbol, ["f64"] * len(params), "f64")]
     wide = [f"wide {param}" for param in params]
     for param in params:
-        ops += [("alloca", f"lanes {param}", VECTOR_BYTES)]
+        ops += [("alloca", f"lanes {param}", precision.vector.size)]
         ops += [("store", param, precision.vector, f"lanes {param}")]
     results = f"lanes {params[0]}"
-    for offset in range(0, VECTOR_BYTES, precision.size):
+    for offset in range(0, precision.vector.size, precision.size):
         for param, each in zip(params, wide, strict=True):
             ops += [("load", "element", precision.scalar, f"lanes {param}", offset)]
             ops += [("conv", each, "f64", "element")]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Final, final
 
-from cnp.ir.types import F32X8, F64X4, Type, mask_type
+from cnp.ir.types import F32X8, F32X16, F64X4, F64X8, Type, mask_type
 
 
 @final
@@ -21,15 +22,21 @@ class Precision:
         polynomials: dict[str, tuple[float, ...]],
     ) -> None:
         self.scalar = vector.element.name
-        self.vector = vector.name
-        self.integers = mask_type(vector).name
+        self.vector = vector
+        self.integers = mask_type(vector)
         self.size: int = vector.element.size
+        self.is_double = self.size == 8
         self.lanes: int = vector.lanes
         self.fraction_bits = fraction_bits
         self.bias = bias
         self.letter = letter
         self.number = number
         self.polynomials = polynomials
+
+    def over(self, vector: Type) -> Precision:
+        return Precision(
+            vector, self.fraction_bits, self.bias, self.letter, self.number, self.polynomials
+        )
 
 
 # Chebyshev fits, lowest power first. tests/frontends/formula/test_precision.py defines them.
@@ -129,3 +136,15 @@ SINGLE: Final = Precision(F32X8, 23, 127, "f", 11, {
     ),
 })
 # fmt: on
+_WIDE: Final = {DOUBLE: DOUBLE.over(F64X8), SINGLE: SINGLE.over(F32X16)}
+
+
+def has_avx512() -> bool:
+    """NumPy has asked the CPU and the system. Under an emulator, /proc/cpuinfo is the host's."""
+    core = import_module("numpy._core._multiarray_umath")
+    return bool(getattr(core, "__cpu_features__", {}).get("AVX512_SKX"))
+
+
+def widest(precision: Precision, backend: str) -> Precision:
+    """The same precision, over the widest vectors that can run here."""
+    return _WIDE[precision] if backend == "stencil" and has_avx512() else precision

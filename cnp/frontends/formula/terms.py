@@ -8,7 +8,7 @@ from typing import Final
 
 from cnp.frontends.formula.graph import NUMBER, TRUTH, Graph, Operand, Step, is_truth
 from cnp.frontends.formula.precision import Precision
-from cnp.ir.types import TYPES, bits_float, float_bits
+from cnp.ir.types import Type, bits_float, float_bits
 
 # Steps that are no ops: (MEND, result, usual, rare, callee, arguments...), and a select by sign.
 MEND: Final = "mend"
@@ -23,7 +23,7 @@ class Body(Graph):
         self.precision = precision
 
     def bits(self, number: float) -> int:
-        return float_bits(number, TYPES[self.precision.scalar])
+        return float_bits(number, self.precision.vector.element)
 
     def split(self, exact: Sequence[float], count: int, spare_bits: int = 0) -> list[float]:
         """Literals that sum to the sum of `exact`. The first ends in `spare_bits` zeros."""
@@ -31,7 +31,7 @@ class Body(Graph):
         while len(parts) < count:
             bits = self.bits(math.fsum([*exact, *[-part for part in parts]]))
             spare = 0 if parts else spare_bits
-            parts.append(bits_float(bits >> spare << spare, TYPES[self.precision.scalar]))
+            parts.append(bits_float(bits >> spare << spare, self.precision.vector.element))
         return parts
 
 
@@ -51,11 +51,11 @@ class Term:
         self.name = name
         self.precision = body.precision
 
-    def do(self, op: str, *operands: Term | Operand, kind: str = "") -> Term:
+    def do(self, op: str, *operands: Term | Operand | Type, kind: str = "") -> Term:
         """Any op in this term's body. The result is of this term's kind unless `kind` says."""
         kind = kind or (TRUTH if is_truth(self.name) else NUMBER)
         plain = [each.name if isinstance(each, Term) else each for each in operands]
-        return Term(self.body, self.body.step(kind, op, *plain))
+        return Term(self.body, self.body.add(kind, op, tuple(plain)))
 
     __add__, __radd__ = _binary("add"), _reflected("add")
     __sub__, __rsub__ = _binary("sub"), _reflected("sub")

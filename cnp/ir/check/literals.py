@@ -21,8 +21,8 @@ def read_name(operand: object, what: str) -> str:
 
 
 def read_type(operand: object) -> Type:
-    type_ = TYPES.get(operand) if isinstance(operand, str) else None
-    if type_ is None:
+    type_ = TYPES.get(operand) if isinstance(operand, str) else operand
+    if not isinstance(type_, Type):
         raise CompileError(unknown("type", operand, TYPES))
     return type_
 

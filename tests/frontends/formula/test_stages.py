@@ -1,19 +1,33 @@
 """An optimised kernel, which works in stages, gives the bits of the first."""
 
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import cnp
 from cnp.frontends.formula import formula as formulas
+from cnp.frontends.formula import precision
 from cnp.frontends.formula.stages import Stages
+from cnp.frontends.formula.vocabulary import FUNCTIONS
+from tests.frontends.formula.test_elementary import samples, specials
 
 SHAPES = [
     *["({} + {})", "({} * {})", "({} / {})", "({} ** {})", "({} % {})", "({} < {})"],
     *["where({} > 1, {}, {})", "atan2({}, {})", "max({}, {})"],
     *[f"{name}({{}})" for name in "exp log sin tan tanh cbrt log1p asin erf lgamma".split()],
 ]
+
+
+@pytest.fixture(autouse=True, params=["ymm", "zmm"])
+def registers(request, monkeypatch):
+    """Optimised kernels take vectors of 32 bytes, and then those of 64."""
+    if request.param == "ymm":
+        monkeypatch.setattr(precision, "has_avx512", lambda: False)
+    elif not precision.has_avx512():
+        pytest.skip("the CPU has no AVX-512")
+    return request.param
 
 
 def random_texts(rng, names, count):
@@ -43,6 +57,37 @@ def test_random_formulas_give_the_same_bits_once_optimised(seed, monkeypatch):
     for part in np.s_[:], np.s_[:3], np.s_[::2], np.s_[:257]:
         assert np.array_equal(hot(*numbers[:, part]), plain(*numbers[:, part]), equal_nan=True)
     assert "stage 0" in hot.disassemble() and "stage 0" not in plain.disassemble()
+
+
+@pytest.mark.parametrize("dtype", "df")
+def test_every_function_gives_the_same_bits_once_optimised(dtype, monkeypatch):
+    texts = []
+    for name in sorted(FUNCTIONS - {"and", "or", "not"}):
+        for operands in "x", "x, y", "x, y, -x":
+            with suppress(cnp.CompileError):
+                cnp.lambdify("x y", f"{name}({operands})")
+                texts.append(f"{name}({operands})")
+    x, y = (np.concatenate([samples(dtype, seed, 20), specials(dtype)]) for seed in (0, 1))
+    assert len(texts) > 70
+    hot, plain = optimised(monkeypatch, "x y", texts), cnp.lambdify("x y", texts)
+    for text, got, expected in zip(texts, hot(x, y), plain(x, y), strict=True):
+        assert repr(got.tolist()) == repr(expected.tolist()), text
+
+
+@pytest.mark.parametrize("dtype", "df")
+def test_an_optimised_kernel_takes_any_length_and_shape(dtype, monkeypatch):
+    formula = optimised(monkeypatch, "x y", ["x - y", "x < y"])
+    x, y = np.random.default_rng(0).normal(0, 3, (2, 2000)).astype(dtype)
+    for length in range(70, -1, -1):
+        for a in x[:length], x[::-3][:length], x[:3, None], x[0], x[:length].astype("h"):
+            b = y[:length]
+            assert all(map(np.array_equal, formula(a, b), (a - b, a < b)))
+
+
+def test_constants_keep_every_lane_across_polls(registers, monkeypatch):
+    formula = optimised(monkeypatch, "x", "3*x + 2")
+    assert np.all(formula(np.ones(4_000_000)) == 5)
+    assert ("zmm" in formula.disassemble()) == (registers == "zmm")
 
 
 def test_results_may_take_the_place_of_arguments_that_a_late_stage_reads(monkeypatch):

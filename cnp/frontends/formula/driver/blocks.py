@@ -106,7 +106,7 @@ def _stage(precision: Precision) -> list[Step]:
         ("jlt", "place", "count", "repeat"),
         ("ret",),
         ("label", "gather"),
-        *(_gather_vectors(precision) if precision is SINGLE else []),
+        *([] if precision.is_double else _gather_vectors(SINGLE)),
         *moves("rest", f"u{8 * size}", f"u{8 * size}", "count", "stride", size),
     ]
 
@@ -116,24 +116,24 @@ def _gather_vectors(precision: Precision) -> list[Step]:
     ops: list[Step] = [
         ("jlt", "count", precision.lanes, "rest"),
         ("shl", "two strides", "stride", 1),
-        ("label", "vector"),
+        ("label", "eight"),
     ]
     for lane in range(0, precision.lanes, 2):
         ops += [
             ("load", "element", precision.scalar, "from"),
             ("load", "next", precision.scalar, "from", 0, "stride", 1),
             ("add", "from", "from", "two strides"),
-            ("setlane", "vector", "vector", lane, "element")
+            ("setlane", "gathered", "gathered", lane, "element")
             if lane
-            else ("splat", "vector", precision.vector, "element"),
-            ("setlane", "vector", "vector", lane + 1, "next"),
+            else ("splat", "gathered", precision.vector, "element"),
+            ("setlane", "gathered", "gathered", lane + 1, "next"),
         ]
     return [
         *ops,
-        ("store", "vector", precision.vector, "to"),
+        ("store", "gathered", precision.vector, "to"),
         ("add", "to", "to", precision.lanes * precision.size),
         ("sub", "count", "count", precision.lanes),
-        ("jge", "count", precision.lanes, "vector"),
+        ("jge", "count", precision.lanes, "eight"),
     ]
 
 

@@ -19,7 +19,7 @@ from cnp.frontends.formula.driver.statements import (
     stores,
 )
 from cnp.frontends.formula.graph import Step
-from cnp.frontends.formula.precision import DOUBLE, Precision
+from cnp.frontends.formula.precision import Precision
 from cnp.runtime.native import ndarray
 
 # What an operand asks of the results' precision, and what two of its strides ask of their order.
@@ -43,7 +43,7 @@ _AXES: Final = range(at.MOST_AXES)
 
 def broadcast_ops(precision: Precision, numpy: NumPy) -> list[Step]:
     """A slot's KIND counts from 1 in the dtypes that a precision takes, its own first."""
-    dtypes = _DTYPES if precision is DOUBLE else _DTYPES[1:2]
+    dtypes = _DTYPES if precision.is_double else _DTYPES[1:2]
     return [
         *_take_shapes(precision, numpy, dtypes),
         *_take_axes(),
@@ -81,7 +81,7 @@ def _take_shapes(
             ("or", "orders", "orders", "order"),
         ),
         ("jz", "rank", "decline"),
-        ("jeq" if precision is DOUBLE else "jne", "wishes", _WANTS_SINGLE, "decline"),
+        ("jeq" if precision.is_double else "jne", "wishes", _WANTS_SINGLE, "decline"),
         # Where they disagree about more than two axes, NumPy finds an order that suits them better.
         ("jle", "rank", 2, "ordered"),
         ("jeq", "orders", _WANTS_C | _WANTS_FORTRAN, "decline"),

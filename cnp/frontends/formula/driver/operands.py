@@ -19,7 +19,7 @@ from cnp.frontends.formula.driver.statements import (
     stores,
 )
 from cnp.frontends.formula.graph import Step
-from cnp.frontends.formula.precision import DOUBLE, Precision
+from cnp.frontends.formula.precision import Precision
 from cnp.runtime.native import cpython, ndarray
 
 _OUT: Final = sys.intern("out")
@@ -198,8 +198,8 @@ def _take_call(precision: Precision, numpy: NumPy) -> list[Step]:
         ("tailcall", "take_out", "state", "results", "object"),
         ("label", "numbers"),
         ("jnz", "keywords", "decline"),
-        *stores("state", {at.UNBOXED: int(precision is DOUBLE)}),
-        ("ret", int(precision is DOUBLE)),
+        *stores("state", {at.UNBOXED: int(precision.is_double)}),
+        ("ret", int(precision.is_double)),
         ("label", "decline"),
         ("ret", 0),
     ]
@@ -211,7 +211,7 @@ def _take_number(precision: Precision, numpy: NumPy) -> list[Step]:
         function("take_number", "slot object type", "i64"),
         ("jeq", "type", id(float), "float"),
         ("jeq", "type", id(int), "int"),
-        ("jne", "type", numpy.float64 if precision is DOUBLE else numpy.float32, "decline"),
+        ("jne", "type", numpy.float64 if precision.is_double else numpy.float32, "decline"),
         ("load", "number", precision.scalar, "object", cpython.FLOAT_VALUE),
         ("jmp", "store"),
         ("label", "int"),
