@@ -21,7 +21,8 @@ def without_polls(ops):
     """Compiled as the runtime's own thunks are, with no polls and no stack checks."""
     program = check(ops, runtime=True)
     optimise(program, True)
-    module = pipeline._generate(program, Options(cnp.compile, "stencil", 1, False, None))
+    options = Options(cnp.compile, "stencil", 1, False, None)
+    module = pipeline._generate(program, iter(program.order), options)
     return module.function(program.functions[0].symbol)
 
 

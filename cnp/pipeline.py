@@ -12,8 +12,8 @@ from cnp import targets
 from cnp.codegen.forms import Backend
 from cnp.codegen.generate import generate
 from cnp.errors import quote, unknown
-from cnp.ir.check import check
-from cnp.ir.nodes import Program
+from cnp.ir.check import check_lazily
+from cnp.ir.nodes import Functions, Program
 from cnp.prelude import Callable, Final, Iterable, SupportsIndex, cache
 from cnp.runtime.function import Function
 from cnp.runtime.generated import GeneratedModule
@@ -54,36 +54,41 @@ def compile(
 
 
 def _compile(ops: Iterable[object], options: Options) -> Function:
+    """Each stage draws the functions from the one before, one at a time."""
     native = options.backend != "interp"
-    program = check(ops)
+    program, functions = check_lazily(ops, False)
     if options.opt:
-        _optimiser()(program, native)
-    module = _generate(program, options) if native else _interpret(program, options)
+        functions = _optimiser()(program, functions, native)
+    if native:
+        module = _generate(program, functions, options)
+    else:
+        module = _interpret(program, functions, options)
     return module.function(program.functions[0].symbol)
 
 
-def _generate(program: Program, options: Options) -> Module:
+def _generate(program: Program, functions: Functions, options: Options) -> Module:
     backend, module_type = _code_generator(options.backend, options.target)
     module = module_type(program, options)
-    module.bind()
-    code = generate(program, backend, id(module))
+    functions = module.bind(functions)
+    code = generate(program, functions, backend, id(module))
     module.install(code)
     return module
 
 
-def _interpret(program: Program, options: Options) -> Module:
+def _interpret(program: Program, functions: Functions, options: Options) -> Module:
     from cnp.runtime.interpreted import InterpretedModule
 
     if options.target is not None:
         raise ValueError("the interpreter has no target")
+    list(functions)
     return InterpretedModule(program, options)
 
 
 @cache
-def _optimiser() -> Callable[[Program, bool], None]:
-    from cnp.passes import optimise
+def _optimiser() -> Callable[[Program, Functions, bool], Functions]:
+    from cnp.passes import optimise_lazily
 
-    return optimise
+    return optimise_lazily
 
 
 @cache

@@ -7,19 +7,19 @@ from cnp.codegen.forms import Backend
 from cnp.codegen.linker import HOT, SHARED, Code, Label, Linker
 from cnp.codegen.liveness import Liveness
 from cnp.codegen.lowering import Lowering
-from cnp.codegen.selection import Needs, Selector
-from cnp.ir.nodes import Function, Program
-from cnp.prelude import Iterator
+from cnp.codegen.selection import Selector
+from cnp.ir.nodes import Functions, Program
 
 
-def generate(program: Program, backend: Backend, key: int) -> Code:
-    """Uses up the program's blocks. A trap leaves `key` in the context, to say whose it is."""
+def generate(program: Program, functions: Functions, backend: Backend, key: int) -> Code:
+    """Uses up the functions' blocks. A trap leaves `key` in the context, to say whose it is."""
     linker = Linker(backend.target)
     emitter = Emitter(backend, linker)
     entries = [Label() for _ in program.functions]
     places = [0] * len(entries)
-    for function, needs in _select_callees_first(program, backend):
+    for function in functions:
         places[function.symbol.number] = len(linker.code.starts)
+        needs = Selector(backend, function).run()
         liveness = Liveness(function)
         Lowering(emitter, function, needs, liveness, entries, not program.runtime).run()
         function.discard_body()
@@ -32,22 +32,3 @@ def generate(program: Program, backend: Backend, key: int) -> Code:
 
         add_islands(linker, backend)
     return linker.finish(places)
-
-
-def _select_callees_first(program: Program, backend: Backend) -> Iterator[tuple[Function, Needs]]:
-    """In this order a caller knows which registers its callees leave alone, recursion aside."""
-    seen = [False] * len(program.functions)
-    path: list[Selector] = []
-    wanted = [function.symbol for function in program.functions]
-    wanted.reverse()
-    while path or wanted:
-        symbols = path[-1].needs.callees if path else wanted
-        if not symbols:
-            selector = path.pop()
-            yield selector.function, selector.needs
-            continue
-        number = symbols.pop().number
-        if not seen[number]:
-            seen[number] = True
-            path.append(Selector(backend, program.functions[number]))
-            path[-1].run()

@@ -9,7 +9,7 @@ from __future__ import annotations
 from cnp.codegen.forms import IMMEDIATE, Backend, Form, at_lane, by_scale, on_condition, to_type
 from cnp.ir import ops
 from cnp.ir.division import Divider, can_expand
-from cnp.ir.nodes import FOREIGN, NONE, Block, Function, Inst, Symbol, Value
+from cnp.ir.nodes import FOREIGN, NONE, Block, Function, Inst, Value
 from cnp.ir.ops import ARITHMETIC, COMMUTATIVE, CONVERSION, PURE, Op
 from cnp.ir.types import (
     FLOAT,
@@ -39,7 +39,6 @@ class Needs:
         self.calls = False
         self.vectors: i64 = 0  # the size of the widest
         self.most_foreign_arguments: i64 = 0
-        self.callees: Final[list[Symbol]] = []
 
     def hold(self, type_: Type) -> None:
         if type_.family & VECTOR:
@@ -55,11 +54,12 @@ class Selector:
         self.needs: Final = Needs()
         self._before: Final[list[Inst]] = []
 
-    def run(self) -> None:
+    def run(self) -> Needs:
         for param in self.function.params:
             self.needs.hold(param.type)
         for block in self.function.blocks:
             self._select_block(block)
+        return self.needs
 
     def _select_block(self, block: Block) -> None:
         """Most blocks gain no instruction, and keep their list."""
@@ -273,7 +273,5 @@ class Selector:
         needs.calls = True
         if inst.callee.convention == FOREIGN:
             needs.most_foreign_arguments = max(needs.most_foreign_arguments, len(inst.args))
-        elif inst.callee.number >= 0:
-            needs.callees.append(inst.callee)
         for value in inst.results:
             needs.hold(value.type)

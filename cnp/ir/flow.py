@@ -1,10 +1,31 @@
-"""Control flow: the order of blocks, loops and dominators, all in near-linear time."""
+"""Control flow: the order of functions and blocks, loops and dominators, in near-linear time."""
 
 from __future__ import annotations
 
-from cnp.ir.nodes import Block, Function
+from cnp.ir.nodes import Block, Function, Program
 from cnp.ir.ops import TRAP
 from cnp.prelude import i64
+
+
+def callees_first(program: Program) -> list[Function]:
+    """The functions, each after those that it calls, recursion aside."""
+    order: list[Function] = []
+    seen = [False] * len(program.functions)
+    for root in program.functions:
+        path = [] if seen[root.symbol.number] else [root]
+        while path:
+            function = path[-1]
+            seen[function.symbol.number] = True
+            if not function.callees:
+                order.append(path.pop())
+                continue
+            symbol = program.symbols.get(function.callees.pop())
+            if symbol is not None and symbol.number >= 0:
+                callee = program.functions[symbol.number]
+                callee.called = True
+                if not seen[symbol.number]:
+                    path.append(callee)
+    return order
 
 
 def arrange(function: Function) -> None:

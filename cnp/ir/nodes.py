@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from cnp.ir.ops import NE, Condition, Op
 from cnp.ir.types import I64, Type
-from cnp.prelude import Final, final, i64, mypyc_attr
+from cnp.prelude import Final, Iterator, final, i64, mypyc_attr
 
 # Kinds of symbol.
 FUNCTION_SYMBOL: Final = 0
@@ -98,7 +98,8 @@ class Symbol:
     """
 
     target: object = None
-    address_taken: bool = False
+    # Whether an extern's target is a function of another program.
+    compiled: bool = False
     address: int = 0
     entry: int = 0
     convention: i64 = PRIVATE
@@ -222,6 +223,9 @@ class Function:
         self.may_read_ahead = True
         # Whether, as checked, it calls a function of the program.
         self.calls = False
+        # The names in its calls, until the functions are put in order; and whether any names it.
+        self.callees: list[str] = []
+        self.called = False
         self._constants: dict[int, Value] = {}
 
     def variable(self, type_: Type) -> Value:
@@ -243,6 +247,10 @@ class Function:
         self._constants.clear()
 
 
+# What each stage takes and gives.
+Functions = Iterator[Function]
+
+
 @final
 class Program:
     """`ops` is a copy of the user's ops that nothing else can change.
@@ -258,3 +266,7 @@ class Program:
         self.promises_readahead = False
         self.symbols: dict[str, Symbol] = {}
         self.functions: list[Function] = []
+        # The functions in the order that the stages take them.
+        self.order = self.functions
+        # The symbols whose addresses the checked ops need, until the runtime has set those.
+        self.addressed: list[Symbol] = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cnp.ir.flow import arrange
-from cnp.ir.nodes import Function, Program
+from cnp.ir.nodes import Function, Functions, Program
 from cnp.passes.bounds import merge_bounds_checks
 from cnp.passes.carry import carry_values
 from cnp.passes.construct import construct
@@ -12,7 +12,7 @@ from cnp.passes.destruct import destruct
 from cnp.passes.flatten import flatten
 from cnp.passes.form import Ssa
 from cnp.passes.hoist import hoist
-from cnp.passes.inline import inline
+from cnp.passes.inline import Inliner
 from cnp.passes.prove import prove
 from cnp.passes.regroup import regroup_sums
 from cnp.passes.repeat import double_tiny_loops
@@ -29,15 +29,22 @@ from cnp.passes.version import version_loops
 
 def optimise(program: Program, vectorise: bool) -> None:
     """Rewrites a checked program in place, into a faster one that does the same."""
-    for function in program.functions:
+    list(optimise_lazily(program, iter(program.order), vectorise))
+
+
+def optimise_lazily(program: Program, functions: Functions, vectorise: bool) -> Functions:
+    """Likewise, for each function as it is taken. Callees must come first to be inlined."""
+    inliner = Inliner(program)
+    for function in functions:
         # A recursive function's early exits are easier to find once its jumps are threaded.
         if function.calls and shortcut(function):
             arrange(function)
         if function.calls and loop_tail_calls(function):
             arrange(function)
-    inline(program)
-    for function in program.functions:
+        if inliner.inline(function):
+            arrange(function)
         _optimise_function(function, vectorise)
+        yield function
 
 
 def _optimise_function(function: Function, vectorise: bool) -> None:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from cnp.ir import ops
-from cnp.ir.flow import arrange
-from cnp.ir.nodes import FUNCTION_SYMBOL, NONE, Block, Function, Inst, Program, Value
+from cnp.ir.nodes import FUNCTION_SYMBOL, NO_BLOCKS, NONE, Block, Function, Inst, Program, Value
 from cnp.passes.effects import may_write
 from cnp.passes.form import duplicate, jump
-from cnp.prelude import Final, final, i64
+from cnp.prelude import Final, final, i64, mypyc_attr
 
 # Sizes count the instructions other than copies, jumps, and comparisons that a branch tests.
 TINY: Final = 10
@@ -18,14 +17,6 @@ NEVER: Final = 1 << 40
 DEEPEST: Final = 4
 # A program may grow by half its size, and this much.
 LEAST_GROWTH: Final = 600
-
-
-def inline(program: Program) -> None:
-    callers = [function for function in program.functions if function.calls]
-    if callers:
-        inliner = _Inliner(program)
-        for function in [function for function in callers if inliner.expand_calls(function)]:
-            arrange(function)
 
 
 def _is_direct_call(inst: Inst) -> bool:
@@ -65,94 +56,123 @@ def _in_loop(block: Block) -> bool:
     return block.loop is not None or block.loop_end >= 0
 
 
+def _early_exits(test: Block) -> list[_Part]:
+    """The first tests, which may safely run twice, and the returns that they lead to.
+
+    An empty part stands for the rest of the function.
+    """
+    exits: list[Block] = []
+    size: i64 = 0
+    while test.insts[-1].op is ops.BRANCH and len(test.predecessors) < 2:
+        side = 0 if _returns_at_once(test.successors[0]) else 1
+        leaving = test.successors[side]
+        if len(test.insts) > 3 * EARLY_EXITS or not _returns_at_once(leaving):
+            break
+        size += _size(test) + _size(leaving)
+        if size > EARLY_EXITS or not _only_reads(test):
+            break
+        exits.append(test)
+        if leaving not in exits:
+            exits.append(leaving)
+        test = test.successors[1 - side]
+    parts = [_Part(block, block.insts) for block in exits]
+    if exits and test not in exits:
+        parts.append(_Part(test, []))
+    return parts
+
+
+def _calls_itself(function: Function) -> bool:
+    for block in function.blocks:
+        for inst in block.insts:
+            if inst.symbol is function.symbol and _is_direct_call(inst):
+                return True
+    return False
+
+
 @final
+@mypyc_attr(acyclic=True)
+class _Part:
+    """A copy of a block, which outlasts the passes. Successors go by their index."""
+
+    def __init__(self, block: Block, insts: list[Inst]) -> None:
+        self.index = block.index
+        self.name: Final = block.name
+        self.cold: Final = block.cold
+        self.in_loop: Final = _in_loop(block)
+        self.insts: Final = [duplicate(inst) for inst in insts]
+        self.successors: Final[list[int]] = [successor.index for successor in block.successors]
+
+
+@final
+@mypyc_attr(acyclic=True)
 class _Callee:
-    """A function as it was before any inlining, which replaces a block's lists and edits none."""
+    """What calls may take of a function, as it was before any inlining: `whole`, if it is small."""
 
     def __init__(self, function: Function) -> None:
-        self.params = function.params
-        self.blocks = function.blocks.copy()
-        self.insts = [block.insts for block in self.blocks]
-        self.successors = [block.successors for block in self.blocks]
+        self.params: Final = function.params.copy()
+        self.recursive: Final = function.calls and _calls_itself(function)
         self.size: i64 = 0
         self.length: i64 = 0
-        self.recursive = False
         self.has_loops = False
-        self.assigned = [False] * (function.value_count + 1)
-        for block in self.blocks:
-            self.size = min(self.size + _size(block), NEVER)
-            self.length += len(block.insts)
-            self.has_loops = self.has_loops or block.loop_end >= 0
-            for inst in block.insts:
-                self.assigned[inst.dst.id] = True
+        for block in function.blocks:
+            if self.size <= SMALL:
+                self.size += _size(block)
+                self.length += len(block.insts)
+                self.has_loops = self.has_loops or block.loop_end >= 0
+        small = self.size <= (SMALL_RECURSIVE if self.recursive else SMALL)
+        blocks = function.blocks if small else NO_BLOCKS
+        self.whole: Final = [_Part(block, block.insts) for block in blocks]
+        self.exits: Final = _early_exits(function.blocks[0])
+        # Whether those assign each parameter.
+        self.assigned: Final = [False] * len(self.params)
+        for part in self.whole or self.exits:
+            for inst in part.insts:
+                self._note_assignment(inst.dst)
                 for result in inst.results:
-                    self.assigned[result.id] = True
-                if inst.symbol is function.symbol and _is_direct_call(inst):
-                    self.recursive = True
-        # The first tests, which may safely run twice, and the returns that they lead to.
-        self.exits: Final[list[Block]] = []
-        self._find_exits()
+                    self._note_assignment(result)
 
-    def _find_exits(self) -> None:
-        test = self.blocks[0]
-        size: i64 = 0
-        while test.insts[-1].op is ops.BRANCH and len(test.predecessors) < 2:
-            side = 0 if _returns_at_once(test.successors[0]) else 1
-            leaving = test.successors[side]
-            if len(test.insts) > 3 * EARLY_EXITS or not _returns_at_once(leaving):
-                return
-            size += _size(test) + _size(leaving)
-            if size > EARLY_EXITS or not _only_reads(test):
-                return
-            self.exits.append(test)
-            if leaving not in self.exits:
-                self.exits.append(leaving)
-            test = test.successors[1 - side]
+    def _note_assignment(self, value: Value) -> None:
+        if 0 <= value.id < len(self.params):
+            self.assigned[value.id] = True
 
 
 @final
-class _Inliner:
+class Inliner:
     """Writes each caller's blocks afresh. `block` is the one being written."""
 
     def __init__(self, program: Program) -> None:
-        self.functions: Final = program.functions
         self.callees: list[_Callee | None] = [None] * len(program.functions)
         self.growth: i64 = LEAST_GROWTH + len(program.ops) // 2
         self.function = program.functions[0]
-        self.block = self.function.blocks[0]
+        self.block = Block()
 
-    def _callee(self, number: i64) -> _Callee:
-        callee = self.callees[number]
-        if callee is None:
-            callee = self.callees[number] = _Callee(self.functions[number])
-        return callee
-
-    def expand_calls(self, function: Function) -> bool:
+    def inline(self, function: Function) -> bool:
         """Tells whether anything changed."""
         before = self.growth
-        if before <= 0:
+        own = _Callee(function) if function.called and before > 0 else None
+        self.callees[function.symbol.number] = own
+        if not function.calls or before <= 0:
             return False
         self.function = function
-        own = self._callee(function.symbol.number)
-        for block in own.blocks:
+        for block in function.blocks.copy():
             if not block.cold and _has_call(block):
-                self.block = block
+                self.block, insts, successors = block, block.insts, block.successors
                 block.insts, block.successors = [], []
-                for inst in own.insts[block.index]:
-                    self._write(inst, 0, own.recursive or _in_loop(block))
-                self.block.successors.extend(own.successors[block.index])
+                for inst in insts:
+                    self._write(inst, 0, (own is not None and own.recursive) or _in_loop(block))
+                self.block.successors.extend(successors)
         return self.growth < before
 
     def _write(self, inst: Inst, depth: i64, hot: bool) -> None:
         """`depth` counts the inlined calls that an instruction lies within."""
-        if _is_direct_call(inst) and self.growth > 0 and not self.block.cold:
-            callee = self._callee(inst.callee.number)
+        callee = self.callees[inst.callee.number] if _is_direct_call(inst) else None
+        if callee is not None and self.growth > 0 and not self.block.cold:
             if inst.symbol is self.function.symbol:
                 whole = depth == 0 and callee.size <= SMALL_RECURSIVE and not callee.has_loops
             else:
                 whole = callee.size <= (SMALL if hot else TINY) and not callee.recursive
             if whole and depth < DEEPEST and callee.length <= self.growth:
-                self._expand(inst, callee, callee.blocks, depth + 1, hot)
+                self._expand(inst, callee, callee.whole, depth + 1, hot)
                 return
             if hot and callee.exits:
                 self._expand(inst, callee, callee.exits, depth + 1, hot)
@@ -160,28 +180,28 @@ class _Inliner:
         self.block.insts.append(inst)
 
     def _expand(
-        self, call: Inst, callee: _Callee, originals: list[Block], depth: i64, hot: bool
+        self, call: Inst, callee: _Callee, parts: list[_Part], depth: i64, hot: bool
     ) -> None:
-        """Copies some of a callee's blocks. An edge to any other makes the call after all."""
+        """Copies some of a callee's blocks. An empty part makes the call after all."""
         copy = _Copy(self.function, callee, call, self.block)
         ends: list[Block] = []
-        for original in originals:
-            self.block = copy.block(original)
-            insts = callee.insts[original.index]
-            self.growth -= len(insts)
-            for inst in insts:
+        for part in parts:
+            self.block = copy.block(part.index)
+            if part.index:
+                self.block.name, self.block.cold = part.name, part.cold
+            if not part.insts:
+                self.block.insts.append(duplicate(call))
+                ends.append(self.block)
+                continue
+            self.growth -= len(part.insts)
+            for inst in part.insts:
                 if call.op is ops.TAILCALL or not (inst.op is ops.RET or inst.op is ops.TAILCALL):
-                    self._write(copy.inst(inst), depth, hot or _in_loop(original))
+                    self._write(copy.inst(inst), depth, hot or part.in_loop)
                 else:
                     copy.give_results(inst, self.block)
                     ends.append(self.block)
-            for successor in callee.successors[original.index]:
+            for successor in part.successors:
                 self.block.successors.append(copy.block(successor))
-        if originals is callee.exits:
-            for original, rest in copy.blocks.items():
-                if original not in originals:
-                    rest.insts.append(duplicate(call))
-                    ends.append(rest)
         if call.op is ops.CALL:
             self._rejoin(ends, call.position)
 
@@ -204,10 +224,10 @@ class _Copy:
         self.function: Final = function
         self.call: Final = call
         self.values: Final[dict[Value, Value]] = {}
-        self.blocks = {callee.blocks[0]: entry}
+        self.blocks: Final = {0: entry}
         place: i64 = 0
         for param in callee.params:
-            if callee.assigned[param.id] or len(call.results) > 1:
+            if callee.assigned[place] or len(call.results) > 1:
                 self._assign(entry, self._value(param), call.args[place])
             else:
                 self.values[param] = call.args[place]
@@ -224,11 +244,10 @@ class _Copy:
             value.name = original.name
         return value
 
-    def block(self, original: Block) -> Block:
-        block = self.blocks.get(original)
+    def block(self, index: int) -> Block:
+        block = self.blocks.get(index)
         if block is None:
-            block = self.blocks[original] = Block()
-            block.name, block.cold = original.name, original.cold
+            block = self.blocks[index] = Block()
             self.function.blocks.append(block)
         return block
 

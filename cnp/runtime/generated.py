@@ -10,6 +10,8 @@ from cnp.ir.nodes import (
     LINKED,
     NONE,
     PRIVATE,
+    Function,
+    Functions,
     Inst,
     Program,
     Signature,
@@ -33,24 +35,25 @@ class GeneratedModule(Module):
         self.code: Code | None = None
         self.reaches_links = False
 
-    def bind(self) -> None:
-        """Gives the program all that code generation needs to know of its symbols."""
+    def bind(self, functions: Functions) -> Functions:
+        """Gives the functions all that code generation needs to know of their symbols."""
         if len(self.program.symbols) > len(self.program.functions):
             self.bind_symbols()
             for name, callee in self.callees.items():
                 self._choose_convention(self.program.symbols[name], callee)
-        self.take_addresses()
-        if self.callees or self.program.releases:
-            self._route_calls()
+        for function in functions:
+            self.take_addresses()
+            if self.callees or self.program.releases:
+                self._route_calls(function)
+            yield function
 
-    def _route_calls(self) -> None:
-        for function in self.program.functions:
-            for block in function.blocks:
-                for inst in block.insts:
-                    if inst.op is RELEASE:
-                        self._route_release(inst)
-                    elif inst.op is CALL and inst.callee.signature.variadic:
-                        self._route_variadic(inst)
+    def _route_calls(self, function: Function) -> None:
+        for block in function.blocks:
+            for inst in block.insts:
+                if inst.op is RELEASE:
+                    self._route_release(inst)
+                elif inst.op is CALL and inst.callee.signature.variadic:
+                    self._route_variadic(inst)
 
     def install(self, code: Code) -> None:
         self.code = code

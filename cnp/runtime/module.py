@@ -135,12 +135,12 @@ class Module:
         return symbol.address
 
     def take_addresses(self) -> None:
-        for symbol in self.program.symbols.values():
-            if symbol.address_taken:
-                try:
-                    symbol.address = self.address(symbol)
-                except TypeError as error:
-                    raise self._mistake(symbol, str(error)) from None
+        while self.program.addressed:
+            symbol = self.program.addressed.pop()
+            try:
+                symbol.address = self.address(symbol)
+            except TypeError as error:
+                raise self._mistake(symbol, str(error)) from None
 
     def check_callable(self, symbol: Symbol) -> None:
         self.check_runnable()

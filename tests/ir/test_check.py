@@ -9,7 +9,7 @@ import pytest
 
 import cnp
 from cnp import CompileError
-from cnp.ir.check import check
+from cnp.ir.check import check, check_lazily
 from cnp.ir.limits import MAX_FRAME_BYTES, MAX_OPS, MAX_SIGNATURE_BYTES
 from cnp.ir.ops import OPS
 from cnp.ir.types import TYPES
@@ -117,6 +117,26 @@ def test_a_mistake_in_a_programs_shape_is_reported(ops, index, cause):
     with pytest.raises(CompileError, match=cause) as caught:
         check(ops)
     assert caught.value.index == index
+
+
+def test_the_first_mistake_is_reported_though_callees_are_checked_first():
+    ops = [("func", "f", [], "i64"), ("call", "x", "g"), ("ret", "y")]
+    ops += [("func", "g", [], "i64"), ("ret", "z")]
+    with pytest.raises(CompileError, match='unknown variable "y"') as caught:
+        check(ops)
+    assert caught.value.index == 2
+
+
+def test_functions_get_their_bodies_one_at_a_time_and_callees_first():
+    ops = [("func", "f", [], None), ("call", None, "h"), ("func", "g", [], None), ("call", [], "f")]
+    ops += [("func", "h", [], None), ("call", None, "h"), ("tailcall", "i")]
+    ops += [("func", "i", [], None)]
+    program, functions = check_lazily(ops, False)
+    taken = []
+    for function in functions:
+        taken.append(function.symbol.name)
+        assert {each.symbol.name for each in program.functions if each.blocks} == set(taken)
+    assert taken == ["i", "h", "f", "g"]
 
 
 def test_endless_ops_are_refused():

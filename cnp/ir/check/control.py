@@ -243,8 +243,7 @@ def tail_call(body: Body, kind: Op, op: Operation) -> None:
     if types != own:
         raise CompileError(f"{quote(callee.name)} returns {types}, and this function {own}")
     args = _arguments(body, callee, op, 2)
-    compiled = hasattr(type(callee.target), "ops")
-    if callee.kind == EXTERN_SYMBOL and not compiled:
+    if callee.kind == EXTERN_SYMBOL and not callee.compiled:
         # C and Python cannot call back without a frame of their own, so one more does no harm.
         inst = _emit_call(body, CALL, callee, args)
         inst.results = [body.function.variable(type_.held) for type_ in types]

@@ -34,6 +34,7 @@ def declare(program: Program, kind: Op, op: Operation, position: i64) -> None:
         signature = read_signature(op[2], op[3], kind is EXTERN)
         symbol = Symbol(name, EXTERN_SYMBOL if kind is EXTERN else LINK_SYMBOL, position, signature)
         symbol.target = op[4] if len(op) > 4 else None
+        symbol.compiled = hasattr(type(symbol.target), "ops")
     elif kind is DATA:
         symbol = Symbol(name, DATA_SYMBOL, position, Signature([], []))
         symbol.target = _content(op[2])

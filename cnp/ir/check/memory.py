@@ -76,7 +76,6 @@ def raw(body: Body, kind: Op, op: Operation) -> None:
         raise CompileError(f"memory does not hold {type_.name}")
     if len(op) == 6:
         raise CompileError("an index needs a scale after it")
-    body.program.has_raw_loads = body.program.has_raw_loads or kind is LOAD
     base = body.source(op[3], I64)
     offset = read_integer(op[4], "offset") if len(op) > 4 else 0
     index = _index(body, op[5]) if len(op) > 5 else NONE
@@ -85,7 +84,7 @@ def raw(body: Body, kind: Op, op: Operation) -> None:
 
 
 def readahead(body: Body, kind: Op, op: Operation) -> None:
-    body.program.promises_readahead = True
+    """It holds for the whole program, so it was noted when the ops were first read."""
 
 
 def element(body: Body, kind: Op, op: Operation) -> None:
@@ -138,7 +137,7 @@ def alloca(body: Body, kind: Op, op: Operation) -> None:
 
 
 def _address(body: Body, symbol: Symbol, dst: Value) -> Value:
-    symbol.address_taken = True
+    body.program.addressed.append(symbol)
     body.emit(ADDROF, I64, dst, NONE, NONE).symbol = symbol
     return dst
 

@@ -30,7 +30,7 @@ class Thunks:
             symbol.convention = FOREIGN
             symbol.entry = symbol.target if isinstance(symbol.target, int) else 0
         program.functions[0].symbol.convention = convention
-        code = generate(program, stencil.load(system.native_target()), 0)
+        code = generate(program, iter(program.order), stencil.load(system.native_target()), 0)
         self._block = memory.install(code.bytes)
         if perf.is_on():
             perf.describe(self._block, code, program)
