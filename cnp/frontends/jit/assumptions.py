@@ -9,7 +9,7 @@ from cnp.frontends.jit import boxing, guards
 from cnp.frontends.jit.emitter import Emitter, Holder
 from cnp.frontends.jit.errors import Unsupported
 from cnp.frontends.jit.guards import Row
-from cnp.frontends.jit.objects import value_of
+from cnp.frontends.jit.objects import snapshot, value_of
 from cnp.frontends.jit.values import MAX, MIN, Array, Float, Int, Value, Word, leaves
 
 # A namespace or a cell, by its id, and a name in it.
@@ -105,7 +105,9 @@ class Assumptions:
                 boxing.expect(code, "ptr", id(holder), boxing.BODY, _address(thing), otherwise)
         # An array's shape, type and place in memory can change under its name.
         for thing, was in self._arrays.values():
-            now = boxing.unbox(code, id(thing), thing, otherwise)
+            now = boxing.unbox(code, id(thing), snapshot(thing), otherwise)
+            if now.kind != was.kind:  # another thread has changed it since it was read
+                code.emit("jmp", otherwise)
             for old, new in zip(was.parts[1:], leaves(now)[1:]):
                 code.emit("jne", new.word, old.word, otherwise)
 

@@ -239,15 +239,17 @@ def _box_array(code: Emitter, array: Array) -> Word:
     meeting.arrive([Int(new_reference(code, owner))])
     code.emit("label", partial_view)
     layout = [part.word for part in array.parts[1:]]
-    signature = f"object ptr {'i64 ' * 2 * array.ndim}object"
-    meeting.arrive([Int(code.extern("view", signature, owner, *layout, target=_view))])
+    # Another thread may have changed the owner's own dtype.
+    dtype = code.module.keep(dtype_of(array.element).str)
+    signature = f"object object ptr {'i64 ' * 2 * array.ndim}object"
+    meeting.arrive([Int(code.extern("view", signature, owner, dtype, *layout, target=_view))])
     return as_int(meeting.meet()[0]).word
 
 
-def _view(owner: Any, data: int, *numbers: int) -> object:
+def _view(owner: Any, dtype: str, data: int, *numbers: int) -> object:
     shape, strides = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
     layout = {"data": (data, not owner.flags.writeable), "shape": shape, "strides": strides}
-    interface = {**owner.__array_interface__, **layout}
+    interface = {"version": 3, "typestr": dtype, **layout}
     return numpy().asarray(SimpleNamespace(__array_interface__=interface, base=owner))
 
 

@@ -76,8 +76,9 @@ def value_of(thing: Any, line: int = 0) -> Value:
         return _buffer(thing)
     if np := numpy():
         if kind is np.ndarray or kind is np.memmap:
-            data, element = word_at(id(thing) + ndarray.DATA), element_of(thing.dtype)
-            return _array(thing, element, thing.flags.writeable, data, thing)
+            view = snapshot(thing)
+            data, element = word_at(id(view) + ndarray.DATA), element_of(view.dtype)
+            return _array(thing, element, view.flags.writeable, data, view)
         if isinstance(thing, np.generic):
             return Scalar(element_of(thing.dtype), value_of(thing.item()))
         if isinstance(thing, np.ndarray):
@@ -119,8 +120,8 @@ def _array(owner: object, element: str, writable: bool, data: int, layout: Any) 
     return Array(type(owner), element, writable, [Reference(at, at, at), *numbers])
 
 
-def snapshot(thing: Any) -> object:
-    """An argument's equal, whose arrays no other thread can reshape while it is compiled for."""
+def snapshot(thing: Any) -> Any:
+    """An object's equal, whose arrays no other thread can reshape while it is compiled for."""
     if type(thing) is tuple:
         return tuple([snapshot(item) for item in thing])
     return thing.view() if numpy() and isinstance(thing, numpy().ndarray) else thing

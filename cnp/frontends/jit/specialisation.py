@@ -48,7 +48,9 @@ class Specialisation:
         places = [_Passed(place) for place in range(len(given) + len(named))]
         sources = bind(function, places[: len(given)], dict(zip(named, places[len(given) :])))
         passed = [snapshot(thing) for thing in [*given, *named.values()]]
-        examples = [passed[each.place] if isinstance(each, _Passed) else each for each in sources]
+        examples = [
+            passed[each.place] if isinstance(each, _Passed) else snapshot(each) for each in sources
+        ]
         check(function, examples)
         names = function.__code__.co_varnames
         values = [argument_value(function, *pair) for pair in zip(names, examples)]
@@ -61,7 +63,7 @@ class Specialisation:
         code.has_only_whole_arrays = not self._program.has_views
         other = code.name("other")
         self._match_call(code, len(given), list(named), other)
-        arguments = self._unbox(code, sources, passed, other)
+        arguments = self._unbox(code, sources, examples, passed, other)
         self.assumptions.guard(code, other)
         try:
             code.emit("ret", boxing.box(code, program.call(code, root, arguments)))
@@ -98,15 +100,20 @@ class Specialisation:
             code.emit("label", same)
 
     def _unbox(
-        self, code: Emitter, sources: Sequence[object], passed: Sequence[object], other: str
+        self,
+        code: Emitter,
+        sources: Sequence[object],
+        examples: Sequence[object],
+        passed: Sequence[object],
+        other: str,
     ) -> list[Value]:
         given = boxing.unbox_each(code, "arguments", passed, self.assumptions.rows(), other)
         values = []
-        for name, source in zip(self._function.__code__.co_varnames, sources):
+        for name, source, example in zip(self._function.__code__.co_varnames, sources, examples):
             if isinstance(source, _Passed):
                 values.append(given[source.place])
             else:
-                values.append(boxing.unbox(code, self._program.keep(source), source, other))
+                values.append(boxing.unbox(code, self._program.keep(source), example, other))
             if values[-1] is not NONE and (bounds := limits(self._function, name)):
                 require(code, as_int(leaves(values[-1])[0]), *bounds, other)
         return values

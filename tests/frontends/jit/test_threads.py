@@ -6,9 +6,10 @@ import threading
 import warnings
 from collections import deque
 from contextlib import contextmanager
-from itertools import repeat
+from itertools import count, repeat
 
 import numpy as np
+import pytest
 
 import cnp
 from tests.frontends.jit.oracle import define
@@ -73,6 +74,46 @@ def test_an_array_is_read_with_the_dtype_that_goes_with_its_length():
 
     with warnings.catch_warnings(action="ignore"), meanwhile(reinterpret):
         assert results(cnp.jit(lambda a: len(a) * a.itemsize), array) == {64}
+
+
+def flipping(array, dtype, moment, action):
+    """Runs an action, and changes an array's dtype where a thread could: as some call begins."""
+
+    def profile(frame, event, argument):
+        if event == "call" and next(calls) == moment:
+            array.dtype = dtype
+
+    calls = count()
+    with warnings.catch_warnings(action="ignore"):
+        sys.setprofile(profile)
+        try:
+            action()
+        finally:
+            sys.setprofile(None)
+    return next(calls)
+
+
+@pytest.mark.parametrize("source", ["lambda: A[0]", "lambda a=A: a[0]", "lambda a=(A,): a[0][0]"])
+def test_a_dtype_that_changes_while_compiling_is_not_compiled_in(source):
+    def compile_with_flip(moment):
+        array = np.ones(1)
+        jitted = cnp.jit(eval(source, {"A": array}), opt=0)
+        calls = flipping(array, "i8", moment, jitted.specialise)
+        assert jitted() == array[0]
+        return calls
+
+    compile_with_flip(-1)
+    calls = compile_with_flip(-1)
+    for moment in range(0, calls, calls // 40 + 1):
+        compile_with_flip(moment)
+
+
+def test_a_returned_view_has_the_dtype_that_goes_with_its_shape():
+    array, views = np.arange(16, dtype="u1"), []
+    tail = cnp.jit(lambda a: a[1:])
+    tail(array)
+    flipping(array, "f8", 1, lambda: views.append(tail(array)))
+    assert (array.dtype, views[0].dtype, views[0].tolist()) == ("f8", "u1", list(range(1, 16)))
 
 
 def test_the_collector_stays_on_if_another_thread_ends_its_pause(monkeypatch):
