@@ -3,8 +3,11 @@ import math
 import multiprocessing
 import pickle
 import pickletools
+import threading
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
+import cloudpickle
 import pytest
 
 import cnp
@@ -43,6 +46,34 @@ def test_externs_travel_by_name(compiler):
 def test_an_address_cannot_travel(compiler, target):
     with pytest.raises(pickle.PicklingError, match='op 0 \\("extern", "callee".* another process'):
         pickle.dumps(compiler(forwarding(["i64"], "i64", target)))
+
+
+class Holder:
+    def __init__(self, held):
+        self.held = held
+
+    def __call__(self, x):
+        return x
+
+
+@pytest.mark.parametrize("target", [lambda x: x, Holder(threading.Lock())], ids=["lambda", "lock"])
+@pytest.mark.parametrize("dumps", [pickle.dumps, ForkingPickler.dumps])
+def test_a_callable_that_does_not_pickle_is_named_by_its_op(target, dumps):
+    inner = cnp.compile(ADD + forwarding(["i64"], "i64", target))["f"]
+    for function in (inner, cnp.compile(forwarding(["i64"], "i64", inner))):
+        with pytest.raises(pickle.PicklingError, match=f'^op {len(ADD)} ."extern".*not pickle'):
+            dumps(function)
+
+
+def test_cloudpickle_takes_a_lambda():
+    function = cnp.compile(forwarding(["i64"], "i64", lambda x: x + 1))
+    assert pickle.loads(cloudpickle.dumps(function))(1) == 2
+
+
+def test_a_callable_may_hold_the_function_that_calls_it():
+    holder = Holder(None)
+    holder.held = cnp.compile(forwarding(["i64"], "i64", holder))
+    assert pickle.loads(pickle.dumps(holder)).held(3) == 3
 
 
 def test_another_format_is_refused(monkeypatch):

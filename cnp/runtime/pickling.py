@@ -1,6 +1,9 @@
 """Pickles a program as its ops and options. It is compiled again where it is loaded."""
 
 import ctypes
+import pickle
+import sys
+from io import BytesIO
 from pickle import PicklingError, UnpicklingError
 
 from cnp.errors import place
@@ -22,18 +25,49 @@ def reduce_module(module: Module) -> tuple[object, ...]:
     ops = module.program.ops
     for symbol in module.program.symbols.values():
         op = ops[symbol.position]
-        if isinstance(op[-1], foreign.CFunction):
-            raise PicklingError("assembled code does not pickle; assemble it in each process")
-        if symbol.kind == EXTERN_SYMBOL and isinstance(
-            op[-1], int | ctypes.c_void_p | foreign.C_FUNCTION
-        ):
-            raise PicklingError(
-                f"{place(symbol.position, op)}: an address or a ctypes function means nothing in "
-                "another process; give the library's name, a compiled function or a Python callable"
-            )
+        if symbol.kind == EXTERN_SYMBOL and (cause := _obstacle(op[-1])):
+            raise PicklingError(f"{place(symbol.position, op)}: {cause}")
     options = module.options
     keywords = {name: getattr(options, name) for name in ("backend", "opt", "nogil", "target")}
     return load_module, (FORMAT, options.compiler, ops, keywords)
+
+
+def _obstacle(target: object) -> str:
+    """Why an extern's target cannot travel, if it cannot."""
+    if isinstance(target, foreign.CFunction):
+        return "assembled code does not pickle; assemble it in each process"
+    if isinstance(target, int | ctypes.c_void_p | foreign.C_FUNCTION):
+        return (
+            "an address or a ctypes function means nothing in another process; "
+            "give the library's name, a compiled function or a Python callable"
+        )
+    try:
+        _Trial().dump(target)
+    except Exception as error:
+        if not _has_own_pickler():
+            return (
+                f"the target does not pickle ({error}); "
+                "give a function from a module's top level, or use cloudpickle"
+            )
+    return ""
+
+
+def _has_own_pickler() -> bool:
+    """Whether the caller is a pickler such as cloudpickle's or dill's, which can take more."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return isinstance(frame.f_locals.get("self"), pickle.Pickler | pickle._Pickler)
+
+
+class _Trial(pickle.Pickler):
+    """Copies no buffer, and leaves other programs to their own turn."""
+
+    def __init__(self) -> None:
+        super().__init__(BytesIO(), 5, buffer_callback=lambda buffer: False)
+
+    def persistent_id(self, thing: object) -> int | None:
+        return 0 if isinstance(thing, Function) else None
 
 
 def load_function(module: Module, name: str) -> Function:
