@@ -125,7 +125,7 @@ class _Flat(Formula):
                 record = self._record.buffer_info()[0]
                 precision = widest(precision, self._backend) if self._hot else precision
                 ops = kernel_ops(self._plan, record, precision, self._backend, self._hot)
-                ops += driver_externs(precision, self._backend, with_numpy)
+                ops += driver_externs(precision, self._backend, with_numpy, self._hot)
                 kernel = compile(ops, backend=self._backend, opt=int(self._hot))
             self._kernels[key] = kernel
         return kernel

@@ -23,8 +23,12 @@ _LONGEST_BATCH: Final = 24
 _ALL_STAGES_BYTES: Final = 16 * 1024
 _OPS_IN_A_CALL: Final = 35
 # A turn this short waits on memory. With fewer branches, more of its loads are under way at once.
-_LONGEST_UNROLLED: Final = 10
-_UNROLLED_TURNS: Final = 4
+_LONGEST_UNROLLED: Final = 12
+_UNROLLED_TURNS: Final = 8
+# Each bit of the index in a byte of its own. Looking up is twice as fast as multiplying.
+_BITS_AS_BYTES: Final = array(
+    "q", [int(f"{bits:b}".replace("", "0")[:-1], 16) for bits in range(256)]
+)
 
 _HEAD: Final[Step] = (
     "func",
@@ -123,7 +127,8 @@ def _staged(ops: list[Step], cold: list[Step], plan: Plan, precision: Precision)
     for step in body.steps:
         if step[0] == "bitcast" and step[3] in places:
             places[step[1]] = places[step[3]]
-    stages = Stages([step for step in body.steps if step[1] not in places], set(places), results)
+    steps = [step for step in body.steps if step[1] not in places]
+    stages = Stages(steps, set(places), results, width)
     vectors = _ALL_STAGES_BYTES // width // max(stages.buffer_count, 1)
     vectors = max(min(vectors, _LONGEST_BATCH), 1)
     ops += [("splat", ONE, precision.vector, 1.0), ("mov", "start", 0)]
@@ -254,18 +259,10 @@ def _store_results(
 
 
 def _store_truths(ops: list[Step], mask: Operand, pointer: str, lanes: int) -> None:
-    """A product puts each of up to eight lanes' bits in a byte of its own, with no carries."""
-    ops += [("signs", "signs", mask), ("conv", "bits", "i64", "signs")]
-    if lanes == 4:
-        ops += [("mul", "bytes", "bits", 0x00204081), ("and", "bytes", "bytes", 0x01010101)]
-        ops.append(("store", "bytes", "u32", pointer, 0, "at", 1))
-        return
+    ops += [("signs", "signs", mask), ("convu", "bits", "i64", "signs")]
+    type_, table = "u32" if lanes == 4 else "u64", _BITS_AS_BYTES.buffer_info()[0]
     for first in range(0, lanes, 8):
-        ops += [
-            ("shru", "bytes", "bits", 8) if first else ("and", "bytes", "bits", 0xFF),
-            ("mul", "bytes", "bytes", 0x8040201008040201),
-            ("shru", "bytes", "bytes", 7),
-            ("and", "bytes", "bytes", 0x0101010101010101),
-            ("bswap", "bytes", "bytes"),
-            ("store", "bytes", "u64", pointer, first, "at", 1),
-        ]
+        if lanes > 8:
+            ops.append(("shru", "byte", "bits", 8) if first else ("and", "byte", "bits", 0xFF))
+        ops.append(("load", "bytes", type_, table, 0, "byte" if lanes > 8 else "bits", 8))
+        ops.append(("store", "bytes", type_, pointer, first, "at", 1))

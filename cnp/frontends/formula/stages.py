@@ -27,7 +27,8 @@ _COSTS: Final = {
 }
 _OTHER_COSTS: Final = 2, _ANY_UNIT, 0
 _OPS_PER_CYCLE: Final = 5.0
-_QUEUE_LENGTH: Final = 35.0
+# By the size of a vector. Wide ones cost more to hand on, so they do better in longer stages.
+_QUEUE_LENGTHS: Final = {32: 35.0, 64: 65.0}
 _LOOP_CYCLES: Final = 0.8
 _LONGEST: Final = 20
 
@@ -39,7 +40,9 @@ class Stages:
     `buffers` numbers the buffer of each value that a later stage reads. The last reads the results.
     """
 
-    def __init__(self, steps: list[Step], arguments: set[Operand], results: list[Operand]) -> None:
+    def __init__(
+        self, steps: list[Step], arguments: set[Operand], results: list[Operand], width: int
+    ) -> None:
         self.fixed: list[Step] = []
         moving: list[Step] = []
         varying = arguments.copy()
@@ -56,7 +59,7 @@ class Stages:
         self.parts: list[list[Step]] = []
         self.buffers: dict[Operand, int] = {}
         self.buffer_count = 0
-        self._assign(moving, ends, _cuts(moving, ends, arguments))
+        self._assign(moving, ends, _cuts(moving, ends, arguments, _QUEUE_LENGTHS[width]))
 
     def _assign(self, steps: list[Step], ends: list[int], stops: list[int]) -> None:
         free: list[int] = []
@@ -95,7 +98,7 @@ class _Node:
         self.start: i64 = 0
 
 
-def _cuts(steps: list[Step], ends: list[int], arguments: set[Operand]) -> list[int]:
+def _cuts(steps: list[Step], ends: list[int], arguments: set[Operand], queue: float) -> list[int]:
     """Where each stage stops, for the least time in all. `ends` has each step's last use."""
     named = {argument: _Node(-1, -1, "", []) for argument in arguments}
     nodes: list[_Node] = []
@@ -105,14 +108,15 @@ def _cuts(steps: list[Step], ends: list[int], arguments: set[Operand]) -> list[i
         named[step[1]] = nodes[-1]
     for start in range(len(nodes)):
         if not start or steps[start][0] != "bitcast":
-            _try_stages(nodes[start : start + _LONGEST], nodes[start - 1].cycles if start else 0.0)
+            before = nodes[start - 1].cycles if start else 0.0
+            _try_stages(nodes[start : start + _LONGEST], before, queue)
     stops = [len(nodes)]
     while nodes and nodes[stops[-1] - 1].start:
         stops.append(nodes[stops[-1] - 1].start)
     return stops[::-1]
 
 
-def _try_stages(nodes: list[_Node], cycles_before: float) -> None:
+def _try_stages(nodes: list[_Node], cycles_before: float, queue_length: float) -> None:
     """Times a stage from the first of these nodes to each of them.
 
     It takes as long as its busiest unit, or as its ops spend in the queue, waiting for operands.
@@ -139,7 +143,7 @@ def _try_stages(nodes: list[_Node], cycles_before: float) -> None:
         busiest = max(busiest, loads[node.unit])
         # Limits that are nearly equal slow each other.
         units, issue = float(busiest) / 2, float(issued) / _OPS_PER_CYCLE
-        queue = float(waits) / _QUEUE_LENGTH
+        queue = float(waits) / queue_length
         cycles = math.sqrt(units * units + issue * issue + queue * queue) + _LOOP_CYCLES
         if cycles_before + cycles < node.cycles:
             node.cycles, node.start = cycles_before + cycles, start

@@ -77,11 +77,22 @@ def test_every_function_gives_the_same_bits_once_optimised(dtype, monkeypatch):
 @pytest.mark.parametrize("dtype", "df")
 def test_an_optimised_kernel_takes_any_length_and_shape(dtype, monkeypatch):
     formula = optimised(monkeypatch, "x y", ["x - y", "x < y"])
-    x, y = np.random.default_rng(0).normal(0, 3, (2, 2000)).astype(dtype)
-    for length in range(70, -1, -1):
-        for a in x[:length], x[::-3][:length], x[:3, None], x[0], x[:length].astype("h"):
+    x, y = np.random.default_rng(0).uniform(0, 3, (2, 15_000)).astype(dtype)
+    for length in 5000, 500, *range(40):
+        others = [(9 * x[:length]).astype(letter) for letter in "fli?hB"]
+        for a in *[x[::step][:length] for step in (1, -1, 2, -3)], x[:3, None], x[0], *others:
             b = y[:length]
             assert all(map(np.array_equal, formula(a, b), (a - b, a < b)))
+
+
+@pytest.mark.parametrize("dtype", "df")
+def test_a_long_result_may_start_anywhere(dtype, monkeypatch):
+    formula = optimised(monkeypatch, "x k", "x * k")
+    x = np.arange(5000, dtype=dtype)
+    for start in range(17):
+        out = np.zeros(5020, dtype)
+        formula(x, 3, out=out[start:][:5000])
+        assert np.array_equal(out, np.pad(3 * x, (start, 20 - start)))
 
 
 def test_constants_keep_every_lane_across_polls(registers, monkeypatch):
@@ -109,6 +120,6 @@ def test_neither_short_calls_nor_a_large_formula_are_optimised(monkeypatch):
 
 def test_a_chain_of_any_length_needs_two_buffers():
     steps = [("sqrt", f"n{place + 1}", f"n{place}") for place in range(1000)]
-    stages = Stages(steps, {"n0"}, ["n1000"])
+    stages = Stages(steps, {"n0"}, ["n1000"], 32)
     assert len(stages.parts) > 50 and stages.buffer_count == 2
     assert [step for part in stages.parts for step in part] == steps

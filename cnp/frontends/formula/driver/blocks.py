@@ -6,14 +6,19 @@ elements go by way of small buffers.
 
 from __future__ import annotations
 
+from typing import Final
+
 from cnp.frontends.formula.driver import layout as at
+from cnp.frontends.formula.driver.runs import try_run
 from cnp.frontends.formula.driver.statements import each_slot, function, loads, moves, stores
 from cnp.frontends.formula.graph import Step
 from cnp.frontends.formula.precision import SINGLE, Precision
 
+_WORTH_ALIGNING: Final = 4096
 
-def block_ops(precision: Precision) -> list[Step]:
-    return _advance(precision) + _stage(precision) + _scatter(precision)
+
+def block_ops(precision: Precision, hot: bool) -> list[Step]:
+    return _advance(precision) + _stage(precision, hot) + _scatter(precision)
 
 
 def _advance(precision: Precision) -> list[Step]:
@@ -49,8 +54,20 @@ def _advance(precision: Precision) -> list[Step]:
             ("divu", "longest", "longest", precision.size),
         ),
         *stores("state", {at.LONGEST_BLOCK: "longest"}),
+        *loads("state", left=at.LENGTH),
+        ("jlt", "left", _WORTH_ALIGNING, "next"),
+        # A short first block brings the first result, if that is no truth, to a vector's start.
+        *loads("results", width=at.WIDTH),
+        ("eq", "truth", "width", 1),
+        ("select", "slot", "truth", "slots", "results"),
+        *loads("slot", data=at.DATA),
+        ("neg", "longest", "data"),
+        ("and", "longest", "longest", precision.vector.size - 1),
+        ("divu", "longest", "longest", precision.size),
+        ("jnz", "longest", "measured"),
         ("label", "next"),
         *loads("state", left=at.LENGTH, longest=at.LONGEST_BLOCK),
+        ("label", "measured"),
         ("sub", "left", "left", "done"),
         ("jz", "left", "finished"),
         ("min", "block", "left", "longest"),
@@ -75,8 +92,8 @@ def _advance(precision: Precision) -> list[Step]:
             ("call", None, "gather", "state", "slot", "done", "block"),
             ("jmp", "point"),
             ("label", "even"),
-            # No block is longer than the first, so a scalar's buffer is filled only once.
-            ("jz", "before", "stage"),
+            # A scalar's buffer is still full from a block that was no shorter.
+            ("jlt", "before", "block", "stage"),
             ("jz", "stride", "point"),
             ("label", "stage"),
             ("call", None, "stage", "buffer", "from", "stride", "block"),
@@ -91,7 +108,7 @@ def _advance(precision: Precision) -> list[Step]:
     ]
 
 
-def _stage(precision: Precision) -> list[Step]:
+def _stage(precision: Precision, hot: bool) -> list[Step]:
     """Fills a buffer. Spare lanes repeat the first element, so that they are no slower than it."""
     size = precision.size
     return [
@@ -104,8 +121,10 @@ def _stage(precision: Precision) -> list[Step]:
         ("jnz", "stride", "gather"),
         ("add", "place", "place", precision.lanes),
         ("jlt", "place", "count", "repeat"),
+        ("label", "full"),
         ("ret",),
         ("label", "gather"),
+        *(try_run("stride", "count", 1, "full") if hot else []),
         *([] if precision.is_double else _gather_vectors(SINGLE)),
         *moves("rest", f"u{8 * size}", f"u{8 * size}", "count", "stride", size),
     ]

@@ -10,6 +10,7 @@ from typing import Final
 
 from cnp.frontends.formula.driver import layout as at
 from cnp.frontends.formula.driver.numpy_symbols import NumPy
+from cnp.frontends.formula.driver.runs import try_run
 from cnp.frontends.formula.driver.statements import (
     each_argument,
     each_slot,
@@ -41,22 +42,22 @@ _DTYPES: Final = [
 _AXES: Final = range(at.MOST_AXES)
 
 
-def broadcast_ops(precision: Precision, numpy: NumPy) -> list[Step]:
+def types_taken(precision: Precision) -> list[str]:
+    return [type_ for _, type_, _ in _dtypes(precision)]
+
+
+def _dtypes(precision: Precision) -> list[tuple[bytes, str, int]]:
     """A slot's KIND counts from 1 in the dtypes that a precision takes, its own first."""
-    dtypes = _DTYPES if precision.is_double else _DTYPES[1:2]
-    return [
-        *_take_shapes(precision, numpy, dtypes),
-        *_take_axes(),
-        *_plan_walk(),
-        *_gather(precision, [type_ for _, type_, _ in dtypes]),
-    ]
+    return _DTYPES if precision.is_double else _DTYPES[1:2]
 
 
-def _take_shapes(
-    precision: Precision, numpy: NumPy, dtypes: list[tuple[bytes, str, int]]
-) -> list[Step]:
+def broadcast_ops(precision: Precision, numpy: NumPy, hot: bool) -> list[Step]:
+    return _take_shapes(precision, numpy) + _take_axes() + _plan_walk() + _gather(precision, hot)
+
+
+def _take_shapes(precision: Precision, numpy: NumPy) -> list[Step]:
     finding: list[Step] = []
-    for kind, (letters, _, wish) in enumerate(dtypes, 1):
+    for kind, (letters, _, wish) in enumerate(_dtypes(precision), 1):
         finding += [("mov", "kind", kind), ("mov", "wish", wish)]
         finding += [("jeq", "letters", int.from_bytes(letters, "little"), "found")]
     return [
@@ -184,8 +185,9 @@ def _stride(name: str, level: int | str) -> list[Step]:
     ]
 
 
-def _gather(precision: Precision, types: list[str]) -> list[Step]:
+def _gather(precision: Precision, hot: bool) -> list[Step]:
     """Fills a buffer with `count` elements from number `done`. Only a new plane divides."""
+    types = types_taken(precision)
     ops: list[Step] = [
         function("gather", "state slot done count"),
         *loads("slot", to=at.BUFFER),
@@ -215,6 +217,7 @@ def _gather(precision: Precision, types: list[str]) -> list[Step]:
         ("add", "done", "done", "run"),
         *loads("slot", kind=at.KIND),
         ("jeq", "kind", 1, "own"),
+        *(try_run("stride0", "run", "kind", "copied") if hot else []),
         ("switch", "kind", ["own", *types], "own"),
         ("label", "own"),
         *_whole_vectors(precision, types[0]),
@@ -224,6 +227,9 @@ def _gather(precision: Precision, types: list[str]) -> list[Step]:
         ops += [("jmp", "moved")]
     return [
         *ops,
+        ("label", "copied"),
+        ("mul", "run", "run", precision.size),
+        ("add", "to", "to", "run"),
         ("label", "moved"),
         ("jz", "count", "done"),
         ("sub", "rows", "rows", 1),
