@@ -71,6 +71,7 @@ def _check_function(
         if body.needed_again:
             put_back_moves(function.blocks, body.needed_again)
         arrange(function)
+        writes.end_function(function)
         if last_block is not None and last_block.index >= 0 and function.symbol.signature.results:
             raise CompileError('the function can run past its end; finish it with "ret"')
         unassigned = first_unassigned_read(body)

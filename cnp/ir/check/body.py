@@ -91,15 +91,10 @@ class Body(Variables):
         self.emit(MOV, value.type, dst, value, NONE)
         self.settle(operand, dst)
 
-    def note_written(self, array: Array) -> None:
-        if not array.written:
-            array.written = True
-            self.writes.written.append((self.function.symbol, array.address.name))
-
     def alias(self, operand: object, source: Array) -> Array:
         """The array for a dst that is to be another, or a part of it."""
-        array, symbol = self.assign_array(operand, source.type), self.function.symbol
-        self.writes.flow((symbol, source.address.name), (symbol, array.address.name))
+        array = self.assign_array(operand, source.type)
+        self.writes.alias(self.position, source.address.name, array.address.name)
         return array
 
 

@@ -148,11 +148,7 @@ def _arguments(body: Body, callee: Symbol, op: Operation, start: i64) -> list[Va
             raise CompileError(f"{quote(operand)} is {array.type.name}, not {type_.name}")
         args.append(array.address)
         args.append(array.length)
-        if callee.kind == FUNCTION_SYMBOL:
-            caller = body.function.symbol
-            body.writes.flow((caller, array.address.name), (callee, callee.param_names[number]))
-        else:
-            body.note_written(array)
+        body.writes.call(body.program, body.position, array.address.name, callee, number)
     if given > len(params):
         args += [_promoted(body, operand) for operand in op[start + len(params) :]]
         check_size([arg.type for arg in args], "arguments")

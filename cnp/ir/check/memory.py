@@ -98,7 +98,7 @@ def element(body: Body, kind: Op, op: Operation) -> None:
         _access(body, LOAD, type_, op[1], array.address, index, type_.size, 0)
     else:
         _access(body, STORE, type_, op[3], array.address, index, type_.size, 0)
-        body.note_written(array)
+        body.writes.write(body.position, array.address.name)
 
 
 def part(body: Body, kind: Op, op: Operation) -> None:

@@ -32,7 +32,6 @@ class Array:
         self.type: Final = type_
         self.address: Final = address
         self.length: Final = length
-        self.written = False
 
 
 @final
