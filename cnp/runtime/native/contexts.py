@@ -244,7 +244,11 @@ def _poll() -> Ops:
         # While Python shuts down, that says yes to any thread, and there is no GIL to be had.
         ("call", "running", "Py_IsInitialized"),
         ("jz", "running", "return"),
-        ("jnz", "holds_gil", "python"),
+        ("jz", "holds_gil", "quiet"),
+        *find_breaker(),
+        ("load", "rings", "u8", "alarm"),
+        ("jnz", "rings", "python"),
+        ("label", "quiet"),
         ("load", "epoch", "i64", _PRESENT_EPOCH),
         ("load", "seen", "i64", "context", EPOCH),
         ("jne", "epoch", "seen", "cancelled"),
