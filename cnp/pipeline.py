@@ -6,7 +6,6 @@ A stage that some programs never need is imported on first use, to keep a proces
 from __future__ import annotations
 
 import gc
-from importlib import import_module
 
 from cnp import targets
 from cnp.codegen.forms import Backend
@@ -93,7 +92,10 @@ def _optimiser() -> Callable[[Program, Functions, bool], Functions]:
 
 @cache
 def _code_generator(backend: str, target: str | None) -> tuple[Backend, type[GeneratedModule]]:
-    load = import_module(f"cnp.backends.{backend}").load
+    if backend == "stencil":
+        from cnp.backends.stencil import load
+    else:
+        from cnp.backends.encoder import load
     if target is not None and targets.named(target) is not targets.host():
         return load(targets.named(target)), GeneratedModule
     loaded = load(native_target())

@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from cnp.codegen.listing import disassembler
-from cnp.targets import Target
-from cnp.targets.target import FIRST_FLOAT
+from cnp.targets.target import FIRST_FLOAT, Target
 from stencilgen.model import Hole
 
 

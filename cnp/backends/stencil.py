@@ -104,6 +104,11 @@ class Relocation:
 
 @final
 class Stencil(Form):
+    """Its holes are read when it is first used: a process's first compile uses one in three."""
+
+    _first_word: Word | None = None
+    _is_read = False
+
     def __init__(self, row: str, target: Target) -> None:
         name, code, clobbers, shares, immediates, *holes = row.split()
         super().__init__(name)
@@ -114,22 +119,33 @@ class Stencil(Form):
         self.encode = target.encodings[encoding[0]] if encoding else None
         self.lowest, self.highest, self.step = int(lowest), int(highest), int(step)
         self.code: Final = bytes.fromhex(code.strip("-"))
-        self.holes: Final = [Hole(hole) for hole in holes]
+        self.is_pooled: Final = " literal:" in row
+        self._columns: Final = holes
         # Instructions of a fixed size have fields that cross bytes, so a word is one instruction.
-        size = 8 if len(target.filler) == 1 else len(target.filler)
-        word = None
+        self._word_size: Final = 8 if len(target.filler) == 1 else len(target.filler)
+        self._relocations: list[Relocation] = []
+
+    @property
+    def holes(self) -> list[Hole]:
+        return [Hole(column) for column in self._columns]
+
+    def _read_holes(self) -> None:
+        holes, size, word = self.holes, self._word_size, None
         for start in reversed(range(0, len(self.code), size)):
-            word = Word(self.code[start : start + size], start, self.holes, word)
-        self._first_word: Final = word
-        self._relocations: Final = [
-            Relocation(hole, self.holes)
-            for hole in self.holes
+            word = Word(self.code[start : start + size], start, holes, word)
+        self._first_word = word
+        self._relocations = [
+            Relocation(hole, holes)
+            for hole in holes
             if hole.kind != "imm" and hole.kind not in _OPERANDS
         ]
+        self._is_read = True
 
     def emit(
         self, linker: Linker, dst: i64, a: i64, b: i64, c: i64, d: i64, imm: i64, label: Label
     ) -> None:
+        if not self._is_read:
+            self._read_holes()
         if self._relocations:
             self._refer(linker, imm, label)
         if self.encode is not None:
@@ -198,5 +214,4 @@ class StencilTable(Backend):
 
 def _cost(stencil: Stencil) -> tuple[bool, int]:
     """One that is made for its immediate is best. A load from the pool counts as 8 more bytes."""
-    pooled = any(hole.kind == "literal" for hole in stencil.holes)
-    return stencil.lowest != stencil.highest, len(stencil.code) + 8 * pooled
+    return stencil.lowest != stencil.highest, len(stencil.code) + 8 * stencil.is_pooled

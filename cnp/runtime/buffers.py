@@ -8,16 +8,16 @@ import sys
 
 from cnp.ir.types import BOOL, FLOAT, Type
 from cnp.prelude import Final, Sequence
+from cnp.runtime.foreign import python_api
 
 # Py_buffer: its first word is the address.
 VIEW_WORDS: Final = 10
 NATIVE_ORDERS: Final = "@=" + ("<" if sys.byteorder == "little" else ">")
 
-_View = ctypes.c_void_p * VIEW_WORDS
-_get_buffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
-    ("PyObject_GetBuffer", ctypes.pythonapi)
+_get_buffer = python_api(
+    "PyObject_GetBuffer", ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int
 )
-_release_buffer = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyBuffer_Release", ctypes.pythonapi))
+_release_buffer = python_api("PyBuffer_Release", None, ctypes.c_void_p)
 
 
 def formats(element: Type) -> str:
@@ -36,7 +36,7 @@ def holds_elements(view: memoryview, element: Type) -> bool:
 
 def address_of(view: memoryview) -> int:
     """Where a contiguous view starts. It stays there until the view is released."""
-    raw = _View()
+    raw = (ctypes.c_void_p * VIEW_WORDS)()
     _get_buffer(view, raw, 0)
     address: int = raw[0] or 0
     _release_buffer(raw)

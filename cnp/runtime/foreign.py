@@ -75,6 +75,13 @@ def address_of(pointer: Any) -> int:
     return ctypes.c_size_t.from_buffer_copy(pointer).value
 
 
+def python_api(name: str, result: Any, *params: Any) -> Any:
+    """A function of CPython's. Its types are its own, unlike those of `pythonapi`'s attributes."""
+    function = ctypes.pythonapi[name]
+    function.restype, function.argtypes = result, params
+    return function
+
+
 @cache
 def find(name: str, library: str | None = None) -> int:
     """The address of a symbol in a shared library, or in the process."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from cnp.ir.nodes import FUNCTION_SYMBOL, Symbol
 from cnp.prelude import TYPE_CHECKING, Any, Callable
-from cnp.runtime import foreign
 
 if TYPE_CHECKING:
     from inspect import Signature
@@ -60,7 +59,9 @@ class Function:
     @property
     def ctypes(self) -> Any:
         """A ctypes function pointer that keeps the program alive."""
-        return foreign.c_pointer(self.address, self._symbol.signature, self._module)
+        from cnp.runtime.foreign import c_pointer
+
+        return c_pointer(self.address, self._symbol.signature, self._module)
 
     @property
     def globals(self) -> Globals:

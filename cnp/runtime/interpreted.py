@@ -21,8 +21,8 @@ from cnp.runtime.foreign import CFunction
 from cnp.runtime.module import Module, Options
 from cnp.runtime.traps import trap_exception
 
-_add_reference = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("Py_IncRef", ctypes.pythonapi))
-_drop_reference = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("Py_DecRef", ctypes.pythonapi))
+_add_reference = foreign.python_api("Py_IncRef", None, ctypes.c_void_p)
+_drop_reference = foreign.python_api("Py_DecRef", None, ctypes.c_void_p)
 
 
 class _Thread(_local):

@@ -5,10 +5,11 @@ That is thrice as fast as `__call__`, which still serves an instance whose slot 
 
 from __future__ import annotations
 
-import ctypes
+from ctypes import c_size_t, py_object
 
 from cnp.prelude import TYPE_CHECKING, Any
 from cnp.runtime.buffers import cell_of
+from cnp.runtime.foreign import python_api
 from cnp.runtime.function import Function
 
 if TYPE_CHECKING:
@@ -42,8 +43,7 @@ def extend(base: _Class) -> _Class:
     slots = cell_of(tp_members, members.address, 0, 0)
     name = _name(f"{base.__module__}.{base.__name__}")
     spec = cell_of(name, size, have_vectorcall, slots.address)
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_size_t, ctypes.py_object)
-    make = prototype(("PyType_FromSpecWithBases", ctypes.pythonapi))
+    make = python_api("PyType_FromSpecWithBases", py_object, c_size_t, py_object)
     extended: _Class = make(spec.address, (base,))
     return extended
 

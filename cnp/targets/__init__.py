@@ -7,12 +7,12 @@ import sys
 from importlib import import_module
 
 from cnp.errors import unknown
-from cnp.prelude import Final
-from cnp.targets.target import Target
+from cnp.prelude import TYPE_CHECKING, Final
+
+if TYPE_CHECKING:
+    from cnp.targets.target import Target
 
 NAMES: Final = ("x86_64", "aarch64")
-
-__all__ = ["NAMES", "Target", "host", "named"]
 
 
 def named(name: str) -> Target:

@@ -15,9 +15,9 @@ from cnp.ir.limits import MAX_FRAME_BYTES, MAX_SIGNATURE_BYTES
 from cnp.ir.nodes import PRESERVING
 from cnp.prelude import Any, Final, cache
 from cnp.runtime import interrupts
+from cnp.runtime.module import Module
 from cnp.runtime.native import cpython, system
 from cnp.runtime.native.thunks import Ops, Thunks, call_python, copy
-from cnp.runtime.traps import STACK_IS_FULL, trap_exception
 
 # The entry's own fields of a context. PENDING is the waiting exception's type.
 PENDING_VALUE: Final = context.SIZE
@@ -175,6 +175,8 @@ def check_pending(returning: tuple[object, ...]) -> Ops:
 
 def overflow() -> Ops:
     """The label `overflow`, which sets a RecursionError."""
+    from cnp.runtime.traps import STACK_IS_FULL
+
     message = cpython.text(STACK_IS_FULL)
     return [
         ("label", "overflow", "cold"),
@@ -320,6 +322,12 @@ def _attach() -> Ops:
     ]
 
 
+def _trap_exception(site: int, module: Module) -> BaseException:
+    from cnp.runtime.traps import trap_exception
+
+    return trap_exception(site, module)
+
+
 def _exceptions() -> Ops:
     return [
         # Moves Python's error into a context. With none, or one that has an error, reports it.
@@ -359,7 +367,7 @@ def _exceptions() -> Ops:
         ("label", "trap"),
         ("load", "site", "i64", "context", context.TRAP_SITE),
         ("load", "module", "ptr", "context", context.TRAP_PROGRAM),
-        call_python("value", trap_exception, "KO", "site", "module"),
+        call_python("value", _trap_exception, "KO", "site", "module"),
         ("jz", "value", "return"),
         ("load", "type", "ptr", "value", cpython.TYPE),
         ("call", None, "PyErr_SetObject", "type", "value"),

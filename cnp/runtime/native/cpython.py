@@ -4,6 +4,8 @@ import ctypes
 import sys
 
 from cnp.prelude import Final, cache
+from cnp.runtime.buffers import Cell
+from cnp.runtime.foreign import python_api
 
 # Each function's result, then its parameters.
 FUNCTIONS: Final = {
@@ -74,9 +76,8 @@ BREAKER: Final = 24 if BREAKER_IS_PER_THREAD else 368 if sys.version_info >= (3,
 # A vectorcall's count has a flag in its top bit.
 COUNT_MASK: Final = (1 << 63) - 1
 
-_add_reference = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
-_interpreter = ctypes.PYFUNCTYPE(ctypes.c_size_t)(("PyInterpreterState_Get", ctypes.pythonapi))
-INTERPRETER: Final[int] = _interpreter()
+_add_reference = python_api("Py_IncRef", None, ctypes.py_object)
+INTERPRETER: Final[int] = python_api("PyInterpreterState_Get", ctypes.c_size_t)()
 
 
 def immortal(thing: object) -> int:
@@ -93,6 +94,6 @@ def text(string: str) -> int:
 
 def zeroed(size: int) -> int:
     """The address of lasting memory."""
-    memory = (ctypes.c_int64 * (size // 8))()
-    immortal(memory)
-    return ctypes.addressof(memory)
+    cell = Cell(bytes(size))
+    immortal(cell)
+    return cell.address

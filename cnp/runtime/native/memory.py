@@ -7,7 +7,7 @@ from _thread import RLock
 from _weakref import ref
 
 from cnp.prelude import Final, final, mypyc_attr
-from cnp.runtime.foreign import CFunction
+from cnp.runtime.foreign import CFunction, python_api
 from cnp.runtime.native import perf
 from cnp.runtime.native.system import Pages, around_fork
 
@@ -19,9 +19,7 @@ _LARGEST_ARENA: Final = 1 << 23
 # Held across a fork. A finaliser or signal handler that compiles takes it a second time.
 LOCK: Final = RLock()
 
-_untrack: Final = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(
-    ("PyObject_GC_UnTrack", ctypes.pythonapi)
-)
+_untrack: Final = python_api("PyObject_GC_UnTrack", None, ctypes.c_void_p)
 
 
 @final

@@ -12,7 +12,11 @@ from cnp.runtime.callees import Callee, Compiled, PythonFunction
 from cnp.runtime.function import Function
 from cnp.runtime.generated import GeneratedModule
 from cnp.runtime.module import Module, Options
-from cnp.runtime.native import contexts, memory, perf, python_entry
+from cnp.runtime.native import memory, perf
+
+# Imported by plain Python first, those two would each load a stub library of their own.
+# isort: split
+from cnp.runtime.native import contexts, python_entry
 from cnp.runtime.native.thunks import CACHED_SIGNATURES, Thunks
 
 # Python's entries, by `_entry_key`. A function keeps its own, so this may forget them.

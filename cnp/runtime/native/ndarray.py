@@ -1,8 +1,9 @@
 """What compiled code knows of NumPy. Its ABI fixes all of this (ndarraytypes.h)."""
 
-import ctypes
+from ctypes import POINTER, c_char_p, c_size_t, py_object
 
 from cnp.prelude import Final, cache
+from cnp.runtime.foreign import python_api
 from cnp.runtime.native.cpython import HEADER
 
 # PyArrayObject, and its flags.
@@ -20,7 +21,7 @@ def api_function(number: int) -> int:
     """The address of the function at this place in the table of NumPy's C API."""
     import numpy
 
-    table = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_size_t), ctypes.py_object, ctypes.c_char_p)
+    table = python_api("PyCapsule_GetPointer", POINTER(c_size_t), py_object, c_char_p)
     capsule = numpy._core.multiarray._ARRAY_API  # type: ignore[attr-defined]
-    address: int = table(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)[number]
+    address: int = table(capsule, None)[number]
     return address

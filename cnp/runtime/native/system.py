@@ -10,6 +10,7 @@ from ctypes import c_int, c_size_t, c_ssize_t, c_uint
 from cnp import targets
 from cnp.prelude import Any, Callable, Final, cache
 from cnp.runtime import foreign
+from cnp.targets.target import Target
 
 CLOCK_MONOTONIC: Final = 1
 # Room for a pthread_attr_t or a pthread_rwlock_t.
@@ -21,9 +22,11 @@ _MAP_SHARED, _MAP_FIXED, _MAP_ANONYMOUS, _MREMAP_MAYMOVE = 0x1, 0x10, 0x20, 1
 _MFD_CLOEXEC = 1
 _AARCH64_MEMBARRIER, _SYNC_CORE, _REGISTER_SYNC_CORE = 283, 1 << 5, 1 << 6
 
+_Function = ctypes.CFUNCTYPE(c_int, use_errno=True)
+
 
 @cache
-def native_target() -> targets.Target:
+def native_target() -> Target:
     """This machine's target, or an error that says why it cannot run native code."""
     target = targets.host()
     if target is None:
@@ -35,7 +38,7 @@ def native_target() -> targets.Target:
     raise RuntimeError(f'{cause}; backend="interp" runs anywhere')
 
 
-def _missing_features(target: targets.Target) -> list[str]:
+def _missing_features(target: Target) -> list[str]:
     """Where the list is hidden, or is an emulator's host's, nothing is known to be missing."""
     heading = b"flags" if target.name == "x86_64" else b"Features"
     try:
@@ -48,8 +51,9 @@ def _missing_features(target: targets.Target) -> list[str]:
 
 @cache
 def _libc(name: str, *params: Any, result: Any = c_int) -> Any:
-    prototype = ctypes.CFUNCTYPE(result, *params, use_errno=True)
-    return prototype(foreign.find(name))
+    function = _Function(foreign.find(name))
+    function.restype, function.argtypes = result, params
+    return function
 
 
 def _checked(result: int) -> int:
