@@ -32,9 +32,9 @@ class Value:
     A constant's `bits` are a signed integer of the type's width; for a vector, those of every lane.
     """
 
-    name: str = ""
-    bits: int = 0
-    # Flags lie together, to share a word: a compile's time grows with the size of this object.
+    # A compile's time grows with the cache lines that it touches, so the busy fields are first.
+    id: i64
+    type: Type
     constant: bool = False
     recorded: bool = True  # this and the next two are the checker's
     forwarded: bool = False
@@ -42,24 +42,25 @@ class Value:
     merged: bool = False  # this and the next two are the passes'
     named: bool = False
     carried: bool = False
-    crosses_blocks: bool = False  # liveness's
-    # The checker's: id(name), and the last block that assigned it.
-    name_address: i64 = 0
-    assigned_in: i64 = -1
-    # See cnp.passes.form.
-    replacement: Value | None = None
-    home: i64 = -1
-    # See cnp.codegen.liveness.
+    crosses_blocks: bool = False  # liveness's, like the next four
+    next_use: i64 = -1
     start: i64 = -1
     end: i64 = -1
     last_assigned: i64 = -1
-    next_use: i64 = -1
     # The register allocator's.
     register: i64 = -1
     hint: i64 = -1
     slot: i64 = -1
     # Scratch, for whichever stage is at work.
     mark: i64 = -1
+    # See cnp.passes.form.
+    replacement: Value | None = None
+    home: i64 = -1
+    bits: int = 0
+    name: str = ""
+    # The checker's: id(name), and the last block that assigned it.
+    name_address: i64 = 0
+    assigned_in: i64 = -1
 
     def __init__(self, type_: Type, id_: i64) -> None:
         self.type = type_
@@ -143,18 +144,24 @@ class Inst:
     SWITCH                   to successor table[a], or successor 0 where a is outside the table
     """
 
+    op: Op
+    dst: Value
+    a: Value
+    b: Value
     c: Value = NONE
-    d: Value = NONE
-    condition: Condition = NE
-    imm: i64 = 0
-    scale: i64 = 0
-    args: list[Value] = NO_VALUES
-    results: list[Value] = NO_VALUES
-    symbol: Symbol | None = None
-    table: list[int] | None = None
+    type: Type
     # From selection: the backend's form, and the trap that its label stands for.
     form: i64 = -1
     trap: i64 = 0
+    position: i64
+    imm: i64 = 0
+    args: list[Value] = NO_VALUES
+    results: list[Value] = NO_VALUES
+    d: Value = NONE
+    condition: Condition = NE
+    scale: i64 = 0
+    symbol: Symbol | None = None
+    table: list[int] | None = None
 
     def __init__(self, op: Op, type_: Type, position: i64, dst: Value, a: Value, b: Value) -> None:
         self.op = op
