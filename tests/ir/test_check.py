@@ -139,6 +139,14 @@ def test_functions_get_their_bodies_one_at_a_time_and_callees_first():
     assert taken == ["i", "h", "f", "g"]
 
 
+def test_names_that_are_alike_or_outnumber_the_ops_keep_their_own_values():
+    names = ["", "\0", "é", "e\u0301", "\ud800", "a" * 5000, "a" * 5001, *map(str, range(3000))]
+    ops = [("func", "f", [], ["i64"] * len(names)), ("call", names, "g")]
+    ops += [("ret", *[(name + " ")[:-1] for name in reversed(names)])]
+    ops += [("func", "g", [], ["i64"] * len(names)), ("ret", *range(len(names)))]
+    assert cnp.compile(ops, backend="interp", opt=0)() == tuple(reversed(range(len(names))))
+
+
 def test_endless_ops_are_refused():
     with pytest.raises(CompileError, match=f"{MAX_OPS:,} ops at most"):
         check(itertools.repeat(("ret",)))

@@ -55,7 +55,7 @@ def _check_function(
     last = following == len(program.functions)
     end: i64 = len(kinds) if last else program.functions[following].symbol.position
     function.may_read_ahead = program.promises_readahead or not program.has_raw_loads
-    body = Body(program, function, writes, {})
+    body = Body(program, function, end, writes, {})
     try:
         try:
             _check_ops(body, kinds, end)
@@ -63,9 +63,9 @@ def _check_function(
             from cnp.ir.check.inference import infer_types
 
             # Jumps can put a read above the assignment that gives it a type.
-            body = Body(program, function, WriteGraph(), {})
+            body = Body(program, function, end, WriteGraph(), {})
             types = infer_types(body, kinds, end)
-            body = Body(program, function, writes, types)
+            body = Body(program, function, end, writes, types)
             _check_ops(body, kinds, end)
         last_block = body.finish()
         if body.needed_again:

@@ -15,9 +15,14 @@ from cnp.prelude import Final, final, i64
 @final
 class Body(Variables):
     def __init__(
-        self, program: Program, function: Function, writes: WriteGraph, inferred: dict[str, Type]
+        self,
+        program: Program,
+        function: Function,
+        end: i64,
+        writes: WriteGraph,
+        inferred: dict[str, Type],
     ) -> None:
-        super().__init__(function, inferred)
+        super().__init__(function, end - function.symbol.position, inferred)
         self.program: Final = program
         self.writes: Final = writes
         self.frame_bytes: i64 = 0
@@ -33,11 +38,11 @@ class Body(Variables):
     def _literal(self, operand: object, type_: Type) -> Value:
         """Constants lie among the recent variables, under the negated address of their literal."""
         address: i64 = id(operand)
-        value = self._recent[scattered(address) & 63]
+        value = self._recent[scattered(address) & self._last_recent]
         if value.name_address != -address or value.type is not type_:
             value = self.function.constant(type_, literal_bits(operand, type_.element))
             value.name_address = -address
-            self._recent[scattered(address) & 63] = value
+            self._recent[scattered(address) & self._last_recent] = value
         return value
 
     def source(self, operand: object, type_: Type) -> Value:

@@ -42,7 +42,7 @@ def infer_types(body: Body, kinds: list[Op], end: i64) -> dict[str, Type]:
     while ready:
         position = heappop(ready)[1]
         kind, op = kinds[position], body.program.ops[position]
-        names = [name for name in _assigned_names(kind, op) if name not in body.variables]
+        names = [name for name in _assigned_names(kind, op) if not body.is_known(name)]
         try:
             for name in names:
                 if first.get(name, position) != position:
@@ -53,13 +53,13 @@ def infer_types(body: Body, kinds: list[Op], end: i64) -> dict[str, Type]:
         except UntypedError as untyped:
             waiting.setdefault(untyped.name, []).append(position)
         for name in names:
-            if name in body.variables:
+            if body.is_known(name):
                 _wake(body, ready, waiting.pop(name, []))
         if not ready and first:
             first = {}
             _wake(body, ready, [each for group in waiting.values() for each in group])
             waiting = {}
-    return {name: value.type for name, value in body.variables.items()}
+    return {value.name: value.type for value in body.variables.values}
 
 
 def _wake(body: Body, ready: list[tuple[int, int]], positions: list[int]) -> None:

@@ -6,10 +6,11 @@ from cnp.errors import CompileError, quote
 from cnp.ir.check.blocks import Blocks
 from cnp.ir.check.forwarding import forward
 from cnp.ir.check.literals import read_name, scattered
+from cnp.ir.check.names import Names
 from cnp.ir.nodes import NONE, Block, Function, Inst, Value
 from cnp.ir.ops import MOV
 from cnp.ir.types import ARRAY, I64, Type
-from cnp.prelude import Callable, Final, final, i64, mypyc_attr
+from cnp.prelude import Final, final, i64, mypyc_attr
 
 # A Value.assigned_in: on every path to the ops that are still to be checked.
 ALWAYS: Final = -2
@@ -48,10 +49,10 @@ class Mention:
 class Variables(Blocks):
     """`inferred` has the types of the variables, where some are read above their assignment."""
 
-    def __init__(self, function: Function, inferred: dict[str, Type]) -> None:
+    def __init__(self, function: Function, ops: i64, inferred: dict[str, Type]) -> None:
         super().__init__(function)
         # An array is here too, as a value of its own type that no instruction uses.
-        self.variables: Final[dict[str, Value]] = {}
+        self.variables: Final = Names(ops + len(function.symbol.param_names))
         self.may_have_arrays = len(inferred) > 0
         self.reads: Final[list[Mention]] = []
         self.assignments: Final[list[Mention]] = []
@@ -60,12 +61,9 @@ class Variables(Blocks):
         self._inferred: Final = inferred
         self._arrays: Final[dict[str, Array]] = {}
         self._declared_at: Final[dict[int, int]] = {}
-        # Variables by the address of their name, which is quicker than the dict where it works.
-        self._recent: Final = [NONE] * 64
-        # With a variable ready, one look-up finds a name or adds it. On Python 3.11, mypyc's own
-        # setdefault takes two.
-        self._spare = Value(I64, -1)
-        self._set_default: Final[Callable[[str, Value], Value]] = self.variables.setdefault
+        # Variables by the address of their name, which is quicker than its text where it works.
+        self._recent: Final = [NONE] * (256 if ops > 64 else 32)
+        self._last_recent: i64 = len(self._recent) - 1
         self._newest_id: i64 = -1
         self._newest_position: i64 = -1
         function.params = []
@@ -75,7 +73,7 @@ class Variables(Blocks):
 
     def _declare(self, name: str, type_: Type, values: list[Value]) -> None:
         """Makes a variable that is assigned on entry, and adds its values to `values`."""
-        if name in self.variables:
+        if self.is_known(name):
             raise CompileError(f'{quote(name)} is already in use; "var" comes before every use')
         if type_.family == ARRAY:
             array = self._new_array(name, type_)
@@ -108,8 +106,8 @@ class Variables(Blocks):
         return position is not None
 
     def _enter(self, name: str, value: Value) -> Value:
-        self.variables[name] = value
         value.name, value.name_address = name, id(name)
+        self.variables.add(value)
         return value
 
     def _new_array(self, name: str, type_: Type) -> Array:
@@ -123,12 +121,14 @@ class Variables(Blocks):
     def _find(self, operand: object) -> Value:
         """The variable that a source names, or NONE for a literal."""
         address: i64 = id(operand)
-        value = self._recent[scattered(address) & 63]
+        value = self._recent[scattered(address) & self._last_recent]
         if value.name_address != address:
             if not isinstance(operand, str):
                 return NONE
-            value = self.variables.get(operand) or self._bring_in(operand)
-            self._recent[scattered(address) & 63] = value
+            value = self.variables.get(operand)
+            if value is NONE:
+                value = self._bring_in(operand)
+            self._recent[scattered(address) & self._last_recent] = value
         return value
 
     def _bring_in(self, name: str) -> Value:
@@ -139,12 +139,15 @@ class Variables(Blocks):
         if type_.family != ARRAY:
             return self._enter(name, self.function.variable(type_))
         self._new_array(name, type_)
-        return self.variables[name]
+        return self.variables.get(name)
+
+    def is_known(self, name: str) -> bool:
+        return self.variables.get(name) is not NONE
 
     def type_of(self, name: object) -> Type | None:
         """The type that a dst already has, unless that is an array's."""
-        value = self.variables.get(name) if isinstance(name, str) else None
-        return None if value is None or value.type.family == ARRAY else value.type
+        value = self.variables.get(name) if isinstance(name, str) else NONE
+        return None if value.id < 0 else value.type
 
     def read(self, operand: object) -> Value:
         """The variable that a source names, or NONE for a literal."""
@@ -169,18 +172,17 @@ class Variables(Blocks):
     def destination(self, operand: object, type_: Type) -> Value:
         """The variable that a dst names. If that is new, it gets this type."""
         address: i64 = id(operand)
-        slot = scattered(address) & 63
-        value = self._recent[slot]
+        value = self._recent[scattered(address) & self._last_recent]
         if value.name_address != address:
             name = read_name(operand, "variable")
-            value = self._recent[slot] = self._set_default(name, self._spare)
-            if value is self._spare:
-                self._spare = Value(I64, -1)
-                value.name, value.name_address, value.type = name, address, type_
+            value = self.variables.get(name)
+            if value is NONE:
+                value = self.function.variable(type_)
+                value.name, value.name_address = name, address
                 value.assigned_in, value.recorded = self._reach(), False
-                value.id = self._newest_id = self.function.value_count
-                self._newest_position = self.position
-                self.function.value_count += 1
+                self._newest_id, self._newest_position = value.id, self.position
+                self.variables.add(value)
+            self._recent[scattered(address) & self._last_recent] = value
         return value
 
     def assign(self, operand: object, type_: Type) -> Value:
@@ -191,10 +193,11 @@ class Variables(Blocks):
 
     def assign_array(self, operand: object, type_: Type) -> Array:
         name = read_name(operand, "variable")
-        if name not in self.variables:
+        known = self.variables.get(name)
+        if known is NONE:
             self._new_array(name, type_)
-        elif self.variables[name].type is not type_:
-            raise _retyped(self.variables[name], type_)
+        elif known.type is not type_:
+            raise _retyped(known, type_)
         self.forget_bounds()
         self.note_assignment(self._arrays[name].address, I64)
         return self._arrays[name]
