@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cnp.codegen import context
 from cnp.codegen.forms import IMMEDIATE, Backend, Form, by_scale, fitting, on_condition
-from cnp.codegen.linker import NO_LABEL, STUBS, Label, Linker
+from cnp.codegen.linker import NO_LABEL, Label, Linker
 from cnp.ir.ops import ADD, BRANCH, CONST, LOAD, MOV, NE, STORE, TRAP_KINDS, Condition
 from cnp.ir.types import F64, I64, I64X4, I64X8, INTEGER, U8, VECTOR_BYTES, Type
 from cnp.prelude import Final, final, i64, mypyc_attr
@@ -119,12 +119,10 @@ class Emitter:
             self._heed(context.PYTHON_ALARM, due)
             self._heed(context.CANCEL_ALARM, due)
         linker.bind(resume)
-        section = linker.section
-        linker.switch(STUBS)
-        linker.bind(due)
+        section = linker.start_stub(due)
         self._call_poll()
         self.jump(resume)
-        linker.switch(section)
+        linker.resume(section)
 
     def _heed(self, alarm: i64, label: Label) -> None:
         scratch = self.target.scratch
@@ -158,12 +156,10 @@ class Emitter:
 
     def trap_stub(self, position: i64, kind: i64) -> Label:
         """A label that traps, out of the way."""
-        linker, label = self.linker, Label()
-        section = linker.section
-        linker.switch(STUBS)
-        linker.bind(label)
+        label = Label()
+        section = self.linker.start_stub(label)
         self.trap(position, kind)
-        linker.switch(section)
+        self.linker.resume(section)
         return label
 
     def trap_exit(self, key: int) -> None:

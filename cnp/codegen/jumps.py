@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cnp.codegen.emitter import Emitter
 from cnp.codegen.forms import IMMEDIATE, NEGATED, Form, on_condition
-from cnp.codegen.linker import COLD, HOT, STUBS, Label
+from cnp.codegen.linker import COLD, HOT, Label
 from cnp.codegen.liveness import Liveness
 from cnp.codegen.loops import LoopPlanner
 from cnp.codegen.registers import Placement, Registers
@@ -141,12 +141,10 @@ class Jumps:
         """A label that leads to a block: its own, or a stub's with the edge's code."""
         if plain:
             return self._arrivals[target.index]
-        linker, stub = self._linker, Label()
-        section = linker.section
-        linker.switch(STUBS)
-        linker.bind(stub)
+        stub = Label()
+        section = self._linker.start_stub(stub)
         self._cross(target, False, False)
-        linker.switch(section)
+        self._linker.resume(section)
         return stub
 
     def jump(self, target: Block) -> None:

@@ -104,9 +104,20 @@ class Linker:
         self._pool: Final[dict[bytes, Label]] = {}
 
     def switch(self, section: i64) -> None:
+        self.resume(section)
+        self._write_mark(DATA if section == TABLES else self._position)
+
+    def start_stub(self, label: Label) -> i64:
+        """Writes out of the way from here, and gives the section to `resume` after that."""
+        section = self.section
+        self.switch(STUBS)
+        self.bind(label)
+        return section
+
+    def resume(self, section: i64) -> None:
+        """Goes back to a section, within the same op."""
         self.section = section
         self.out = self._sections[section]
-        self._write_mark(DATA if section == TABLES else self._position)
 
     def mark(self, position: i64) -> None:
         """What follows is the code of the op at this position."""
@@ -146,7 +157,7 @@ class Linker:
         for label in labels:
             self.refer(table.offset, Field(8 * (len(self.out) - table.offset), 64, 0, 0), label)
             write_i64_le(self.out, 0)
-        self.switch(section)
+        self.resume(section)
 
     def misalignment(self) -> i64:
         """How many bytes more would bring hot code to where a loop should start."""

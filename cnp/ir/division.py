@@ -5,7 +5,7 @@ from __future__ import annotations
 from cnp.ir import ops
 from cnp.ir.nodes import NONE, Function, Inst, Value
 from cnp.ir.types import INTEGER, wrap
-from cnp.prelude import final
+from cnp.prelude import Final, final, i64, mypyc_attr
 
 
 def is_division(inst: Inst) -> bool:
@@ -21,13 +21,14 @@ def can_expand(inst: Inst) -> bool:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Divider:
     """Shares a quotient between successive divisions, so outside SSA form it serves only one."""
 
     def __init__(self, function: Function) -> None:
-        self.function = function
+        self.function: Final = function
         self.insts: list[Inst] = []
-        self.position = 0
+        self.position: i64 = 0
         self.dividend = self.quotient = NONE
         self.divisor = 0
 

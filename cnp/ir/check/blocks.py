@@ -24,7 +24,8 @@ class Blocks:
         self._block.index = 0
         self._open = True
         # Indices that were checked since the last label, each followed by its array's length.
-        self._in_bounds: Final[list[Value]] = []
+        self._in_bounds: Final = [NONE] * _MOST_IN_BOUNDS
+        self._bounds_known: i64 = 0
         function.blocks = [self._block]
         function.label_addresses = {}
 
@@ -46,21 +47,18 @@ class Blocks:
     def check_index(self, index: Value, widened: Value, length: Value) -> None:
         """Once is enough for the likes of `a[i] += x`."""
         if index.in_bounds:
-            previous = NONE
-            for value in self._in_bounds:
-                if value is length and previous is index:
+            for place in range(0, self._bounds_known, 2):
+                if self._in_bounds[place] is index and self._in_bounds[place + 1] is length:
                     return
-                previous = value
-        if len(self._in_bounds) == _MOST_IN_BOUNDS:
-            self.forget_bounds()
+        place = self._bounds_known & _MOST_IN_BOUNDS - 1
         index.in_bounds = True
-        self._in_bounds.append(index)
-        self._in_bounds.append(length)
+        self._in_bounds[place] = index
+        self._in_bounds[place + 1] = length
+        self._bounds_known = place + 2
         self.guard(GEU, widened, length, INDEX_OUT_OF_RANGE)
 
     def forget_bounds(self) -> None:
-        if self._in_bounds:
-            self._in_bounds.clear()
+        self._bounds_known = 0
 
     def leave(self) -> None:
         """Closes the block, whose last instruction is its terminator."""

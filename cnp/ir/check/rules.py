@@ -22,8 +22,6 @@ _OWN_RULES: Final[dict[Op, Callable[[Body, Op, Operation], None]]] = {
     ops.HMIN: arithmetic.lanes,
     ops.HMAX: arithmetic.lanes,
     ops.SIGNS: arithmetic.lanes,
-    ops.LOAD: memory.raw,
-    ops.STORE: memory.raw,
     ops.READAHEAD: memory.readahead,
     ops.ALLOCA: memory.alloca,
     ops.LEN: memory.part,
@@ -38,7 +36,6 @@ _OWN_RULES: Final[dict[Op, Callable[[Body, Op, Operation], None]]] = {
     ops.SWITCH: control.switch,
     ops.LABELADDR: control.label_address,
     ops.JMPI: control.jump_indirect,
-    ops.CALL: control.call,
     ops.CALLI: control.call_indirect,
     ops.ENTER: control.enter,
     ops.TAILCALL: control.tail_call,
@@ -75,5 +72,9 @@ def check_op(body: Body, kind: Op, op: Operation) -> None:
         control.jump(body, op)
     elif kind is ops.GET or kind is ops.SET:
         memory.element(body, kind, op)
+    elif kind is ops.LOAD or kind is ops.STORE:
+        memory.raw(body, kind, op)
+    elif kind is ops.CALL:
+        control.call(body, kind, op)
     else:
         _OWN_RULES[kind](body, kind, op)
