@@ -19,6 +19,7 @@ from cnp.frontends.jit.values import (
     Array,
     Bool,
     Constant,
+    Float,
     Int,
     Scalar,
     Slice,
@@ -36,10 +37,10 @@ _EVERYTHING: Final = Slice(NONE, NONE, NONE)
 _API: Final = {"PyArray_Zeros": 183, "PyArray_Empty": 184}
 
 
-def _address(code: Emitter, array: Array, steps: Sequence[tuple[Int, Int]]) -> Address:
+def _at(code: Emitter, array: Array, positions: Sequence[Int]) -> Address:
     """The array's data, moved on by each position times its stride."""
     address = Address(array.data.word)
-    for at, stride in steps:
+    for at, stride in zip(positions, array.strides):
         if at.constant and stride.constant:
             address.offset += at.least * stride.least
         elif not at.within(0, 0):
@@ -49,10 +50,6 @@ def _address(code: Emitter, array: Array, steps: Sequence[tuple[Int, Int]]) -> A
     return address
 
 
-def _at(code: Emitter, array: Array, positions: Sequence[Int]) -> Address:
-    return _address(code, array, list(zip(positions, array.strides)))
-
-
 def view(
     code: Emitter, array: Array, start: Address, shape: Sequence[Int], strides: Sequence[Int]
 ) -> Array:
@@ -60,13 +57,20 @@ def view(
     return array.laid_out(Int(start.word(code)), shape, strides)
 
 
+def read(code: Emitter, array: Array, positions: Sequence[Int]) -> Value:
+    """The element at positions that are in range."""
+    number = memory.load(code, array.element, _at(code, array, positions))
+    if isinstance(number, (Int, Float)):
+        code.elements[number.word] = (array, positions)
+    return number
+
+
 def item(code: Emitter, array: Array, at: Int) -> Value:
     """An element or a row, at a position that is in range."""
-    address = _at(code, array, [at])
     if array.ndim == 1:
-        return memory.load(code, array.element, address)
+        return read(code, array, [at])
     _need_numpy(array)
-    return view(code, array, address, array.shape[1:], array.strides[1:])
+    return view(code, array, _at(code, array, [at]), array.shape[1:], array.strides[1:])
 
 
 def _need_numpy(array: Array) -> None:
@@ -94,9 +98,9 @@ def _subscripts(array: Array, index: Value) -> list[Value]:
     return given
 
 
-def _locate(code: Emitter, array: Array, subscripts: Sequence[Value]) -> Address | Array:
-    """An element's address, or a view."""
-    steps, shape, strides = [], [], []
+def _locate(code: Emitter, array: Array, subscripts: Sequence[Value]) -> list[Int] | Array:
+    """An element's positions, or a view."""
+    positions, shape, strides = [], [], []
     for part, length, stride in zip(subscripts, array.shape, array.strides):
         if isinstance(part, Slice):
             _need_numpy(array)
@@ -106,9 +110,8 @@ def _locate(code: Emitter, array: Array, subscripts: Sequence[Value]) -> Address
             strides.append(stride if same else Int(code.compute("mul", stride.word, step.word)))
         else:
             at = ranges.position(code, ranges.whole(code, part), length)
-        steps.append((at, stride))
-    address = _address(code, array, steps)
-    return view(code, array, address, shape, strides) if shape else address
+        positions.append(at)
+    return view(code, array, _at(code, array, positions), shape, strides) if shape else positions
 
 
 def get_item(code: Emitter, array: Array, index: Value) -> Value:
@@ -118,7 +121,7 @@ def get_item(code: Emitter, array: Array, index: Value) -> Value:
             array = array.laid_out(array.data, array.shape, [Int("")] * array.ndim)
         return boxing.adopt(code, boxing.call(code, operator.getitem, [array, index]), array)
     found = _locate(code, array, _subscripts(array, index))
-    return found if isinstance(found, Array) else memory.load(code, array.element, found)
+    return found if isinstance(found, Array) else read(code, array, found)
 
 
 def set_item(code: Emitter, array: Array, index: Value, value: Value) -> None:
@@ -126,7 +129,7 @@ def set_item(code: Emitter, array: Array, index: Value, value: Value) -> None:
         code.fail(ValueError if array.is_numpy else TypeError, "the array is read-only")
     found = _locate(code, array, _subscripts(array, index))
     if not isinstance(found, Array):
-        memory.store(code, array.element, found, _fitted(code, array, value))
+        memory.store(code, array.element, _at(code, array, found), _fitted(code, array, value))
     elif isinstance(value, Array):
         _assign(code, found, value)
     elif isinstance(value, Tuple) and found.ndim == 1 and len(value.parts) != 1:

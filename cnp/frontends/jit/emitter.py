@@ -7,7 +7,7 @@ from types import CellType, CodeType
 from typing import Any, NoReturn, Protocol, TypeAlias, final
 
 from cnp.frontends.jit.errors import Unreachable
-from cnp.frontends.jit.values import Int, Value, Word
+from cnp.frontends.jit.values import Array, Int, Value, Word
 
 Op: TypeAlias = tuple[object, ...]
 # Ops, among which a number starts a new line of source.
@@ -52,6 +52,9 @@ class Loop:
         self.start = start
         self.last_block = last_block
         self.copies: dict[str, str] = {}
+        # Of a for statement: its counter, the body's copy of that, and what each turn adds.
+        self.counter = self.turn = ""
+        self.step: Word = 0
 
 
 @final
@@ -75,6 +78,9 @@ class Emitter:
         self.loops: list[Loop] = []
         self.definitions: dict[str, Op] = {}
         self.ages: dict[str, tuple[int, int]] = {}
+        # For `batches`: where each element was read, and what a variable nearly always equals.
+        self.elements: dict[Word, tuple[Array, Sequence[Int]]] = {}
+        self.likely: dict[Word, Word] = {}
         self._count = 0
         self._traps: dict[tuple[int, str, str], str] = {}
 
@@ -149,6 +155,7 @@ class Emitter:
         slot = self.zeroed()
         self.loose[slot] = thing
         self.emit("mov", slot, thing)
+        self.elements.clear()  # this is when other arrays are freed
 
     def zeroed(self) -> str:
         """A variable that is 0 on entry."""

@@ -5,7 +5,7 @@ variables older than a loop is the same on every turn.
 """
 
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 from cnp.frontends.jit.emitter import Emitter, Loop, Op
 from cnp.frontends.jit.values import Word
@@ -19,7 +19,7 @@ _REPEATABLE: Final = {
 _DEEPEST: Final = 24
 
 
-def _recipe(code: Emitter, word: str) -> tuple[str, Op, Op]:
+def recipe(code: Emitter, word: str) -> tuple[str, Op, tuple[Any, ...]]:
     """The op, type and sources that compute a variable again with no trap, if there are any."""
     op = code.definitions.get(word, ("",))
     name = str(op[0])
@@ -39,7 +39,7 @@ def _age(code: Emitter, word: object, depth: int = 0) -> tuple[int, int]:
     if not isinstance(word, str):
         return 0, 0
     if word not in code.ages:
-        sources = _recipe(code, word)[2] if depth < _DEEPEST else ()
+        sources = recipe(code, word)[2] if depth < _DEEPEST else ()
         newest = height = 0
         for source in sources:
             age, below = _age(code, source, depth + 1)
@@ -58,7 +58,7 @@ def _ahead(code: Emitter, loop: Loop, word: object) -> object:
     if not isinstance(word, str) or _number(word) <= loop.start or not code.ages[word][1]:
         return word
     if word not in loop.copies:
-        name, type_, sources = _recipe(code, word)
+        name, type_, sources = recipe(code, word)
         copies = [_ahead(code, loop, source) for source in sources]
         loop.copies[word] = code.compute(name, *type_, *copies)
     return loop.copies[word]

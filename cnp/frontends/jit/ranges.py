@@ -91,6 +91,7 @@ def _position(code: Emitter, number: Int, length: Int) -> Int:
         word = _from_start(code, word, length)  # with no branch, the optimiser can hoist it
     elif number.least < 0:
         word, inside = code.compute("mov", word), code.name("inside")
+        code.likely[word] = number.word
         code.emit("jltu", word, length.word, inside)
         code.emit("label", code.name("negative"), "cold")
         code.emit("add", word, word, length.word)

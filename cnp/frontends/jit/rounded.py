@@ -97,4 +97,6 @@ def surely(code: Emitter, number: Pair, otherwise: Callable[[], Value], factor: 
     meeting.arrive([Float(high)])
     (result,) = meeting.meet()
     assert isinstance(result, Float)
+    if result.word != high:
+        code.likely[result.word] = high
     return result

@@ -10,10 +10,10 @@ from cnp.frontends.jit.emitter import Emitter
 from cnp.frontends.jit.errors import Unsupported
 from cnp.frontends.jit.floats import as_float
 from cnp.frontends.jit.integers import as_int
-from cnp.frontends.jit.invariants import hoisted
 from cnp.frontends.jit.memory import Address
 from cnp.frontends.jit.merging import choose
-from cnp.frontends.jit.objects import dtype_of, element_of, numpy, word_at
+from cnp.frontends.jit.objects import dtype_of, element_of, numpy
+from cnp.frontends.jit.ufuncs import inner_loop, own_name
 from cnp.frontends.jit.values import (
     MAX,
     ZERO,
@@ -23,7 +23,6 @@ from cnp.frontends.jit.values import (
     Integer,
     Scalar,
     Value,
-    Word,
     literal,
     plain,
 )
@@ -61,15 +60,6 @@ _FLOAT_OPS = {
 }
 # Tests of a float's magnitude, with what it is compared to; None is the magnitude itself.
 FLOAT_TESTS = {"isnan": ("ne", None), "isinf": ("eq", inf), "isfinite": ("lt", inf)}
-# A ufunc's tables of inner loops and of their data.
-_LOOPS, _LOOP_DATA = 32, 40
-_LOOP = ["ptr"] * 4
-
-
-def _own_name(ufunc: Any) -> str:
-    """The name of one of NumPy's ufuncs, and "" for another library's."""
-    name: str = ufunc.__name__
-    return name if ufunc is vars(numpy()).get(name) else ""
 
 
 def _dtypes(ufunc: Any, arguments: Sequence[Value]) -> list[Any]:
@@ -127,7 +117,7 @@ def binary(code: Emitter, sign: str, left: Value, right: Value) -> Value:
             return cast(code, element, Float(code.compute(floats.OPS[sign], a.word, b.word)))
         if sign == "**" and ("scalar", element) not in (left.kind, right.kind):
             # A scalar leaves a promotion to the ufunc, whose last bit can differ from libm's.
-            return _inner_loop(code, ufunc, dtypes, [a, b])
+            return inner_loop(code, ufunc, dtypes, [a, b])
         if sign == "**" and element == "f64":
             return Scalar(element, floats.power(code, a, b))
         if sign == "**":
@@ -139,7 +129,7 @@ def binary(code: Emitter, sign: str, left: Value, right: Value) -> Value:
         return Scalar(element, complexes.plain_arithmetic(code, sign, *sides))
     elif element == "c64" or sign == "**":
         raise Unsupported(f"{sign} is not supported on this NumPy {element}; use complex() of it")
-    return _inner_loop(code, ufunc, dtypes, [a, b])
+    return inner_loop(code, ufunc, dtypes, [a, b])
 
 
 def _on_integers(code: Emitter, sign: str, a: Integer, b: Integer) -> Value:
@@ -173,7 +163,7 @@ def compare(code: Emitter, condition: str, left: Value, right: Value) -> Value:
     a, b = _operands(code, dtypes, [left, right])
     if isinstance(a, Complex):
         name = next(name for name, own in _COMPARISONS.items() if own == condition)
-        return _inner_loop(code, getattr(numpy(), name), [*dtypes[:2], dtype_of("bool")], [a, b])
+        return inner_loop(code, getattr(numpy(), name), [*dtypes[:2], dtype_of("bool")], [a, b])
     return Scalar("bool", floats.compare(code, condition, a, b))
 
 
@@ -186,7 +176,7 @@ def test(code: Emitter, name: str, number: Float) -> Bool:
 def apply(code: Emitter, ufunc: Any, arguments: Sequence[Value]) -> Value:
     """Calls a ufunc on numbers."""
     arguments = [integers.settled(code, argument) for argument in arguments]
-    name = _own_name(ufunc)
+    name = own_name(ufunc)
     if name in _COMPARISONS and len(arguments) == 2:
         _dtypes(numpy().add, arguments)
         return compare(code, _COMPARISONS[name], *arguments)
@@ -208,7 +198,7 @@ def apply(code: Emitter, ufunc: Any, arguments: Sequence[Value]) -> Value:
                 code,
                 ("ne", code.compute("add", *[code.compute("abs", word) for word in words]), 0.0),
                 lambda: Scalar(element, Float(code.compute(name[:3], *words))),
-                lambda: _inner_loop(code, ufunc, dtypes, operands),
+                lambda: inner_loop(code, ufunc, dtypes, operands),
                 usually=True,
             )
     elif isinstance(first, Integer) and ELEMENTS[element].kind == "i":
@@ -221,48 +211,4 @@ def apply(code: Emitter, ufunc: Any, arguments: Sequence[Value]) -> Value:
     elif isinstance(first, Complex) and name == "square":
         # Whether its loop fuses the product depends on strides that differ between releases.
         return boxing.delegate(code, ufunc, arguments, dtypes[-1].type(0))
-    return _inner_loop(code, ufunc, dtypes, operands)
-
-
-def _inner_loop(
-    code: Emitter, ufunc: Any, dtypes: Sequence[Any], operands: Sequence[Value]
-) -> Scalar:
-    """Runs NumPy's own C loop over one element, since its last bit can differ from libm's."""
-    element = element_of(dtypes[-1])
-    # Another library's loop may raise, so it stays where it is.
-    if not _own_name(ufunc) or any(dtype.char not in "fd" for dtype in dtypes):
-        return Scalar(element, _run_loop(code, ufunc, dtypes, operands))
-
-    def write(*words: Word) -> Word:
-        return as_float(_run_loop(code, ufunc, dtypes, [Float(word) for word in words])).word
-
-    return Scalar(element, Float(hoisted(code, write, *[as_float(x).word for x in operands])))
-
-
-def _run_loop(code: Emitter, ufunc: Any, dtypes: Sequence[Any], operands: Sequence[Value]) -> Value:
-    letters = "".join(dtype.char for dtype in dtypes)
-    signature = f"{letters[:-1]}->{letters[-1]}"
-    loop = data = 0
-    if signature in ufunc.types:
-        offset = 8 * ufunc.types.index(signature)
-        tables = (word_at(id(ufunc) + field) for field in (_LOOPS, _LOOP_DATA))
-        loop, data = (table and word_at(table + offset) for table in tables)
-    if not loop:
-        raise Unsupported(f"{ufunc.__name__} has no loop for these types; convert with float()")
-    code.module.keep(ufunc)
-    # Each operand has 64 bytes: loops that see neighbours as overlapping take another path.
-    count = len(dtypes)
-    pointers, places = code.compute("alloca", 8 * count), code.compute("alloca", 64 * count)
-    for number, dtype in enumerate(dtypes):
-        code.emit("store", code.compute("add", places, 64 * number), "ptr", pointers, 8 * number)
-        if number < len(operands):
-            memory.store(code, element_of(dtype), Address(places, 64 * number), operands[number])
-    # The length, 1, and then the strides that NumPy gives to scalars and to the result.
-    layout = b"".join(
-        word.to_bytes(8, "little") for word in (1, *[0] * len(operands), dtypes[-1].itemsize)
-    )
-    length = code.compute("addrof", code.module.declare(layout, "data", "layout", layout))
-    code.emit(
-        "calli", None, loop, _LOOP, None, pointers, length, code.compute("add", length, 8), data
-    )
-    return memory.load(code, element_of(dtypes[-1]), Address(places, 64 * len(operands)))
+    return inner_loop(code, ufunc, dtypes, operands)

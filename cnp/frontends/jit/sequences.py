@@ -81,7 +81,10 @@ class Iterator(Items):
             code.unreachable()
         if self.step.least > 0:
             narrow(code, settle(code, self.stop), least + 1, MAX)
-        return self.item(bounded(code.compute("mov", self.counter), least, most))
+        turn = code.compute("mov", self.counter)
+        if code.loops and code.loops[-1].counter == self.counter:
+            code.loops[-1].turn = turn
+        return self.item(bounded(turn, least, most))
 
     def advance(self, code: Emitter, head: str) -> None:
         if self.fits or self.unsigned:

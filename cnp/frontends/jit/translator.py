@@ -99,6 +99,8 @@ class Translator(Machine):
         if head.steps[0].name == "next" and isinstance(iterator := values[-1], Iterator):
             code.emit("label", again := code.name("next"))
             iterator.advance(code, meeting.label)
+            if len(meeting.arrivals) == 1:
+                code.loops[-1].counter, code.loops[-1].step = iterator.counter, iterator.step.word
         code.emit("label", meeting.label)
         self._loops[head.index] = (again, values.copy())
         return values
