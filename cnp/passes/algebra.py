@@ -12,7 +12,10 @@ from cnp.ir.nodes import NONE, Block, Inst, Value
 from cnp.ir.ops import Op
 from cnp.ir.types import FLOAT, I32, I64, INTEGER, SCALAR, float_bits, wrap
 from cnp.passes.form import Ssa
-from cnp.prelude import i64
+from cnp.prelude import Final, i64
+
+_ORDERING: Final = (ops.LT, ops.LE, ops.GT, ops.GE)
+_STRICT: Final = {ops.LE: ops.LT, ops.GE: ops.GT}
 
 
 def append_reduced(ssa: Ssa, block: Block, inst: Inst) -> Value:
@@ -187,6 +190,10 @@ def _of_variables(ssa: Ssa, inst: Inst) -> Value:
             return inner.b if inner.a is b else inner.a
     elif op is ops.OR or op is ops.XOR:
         _find_rotation(inst, ssa.definition(a), ssa.definition(b))
+    elif op is ops.SHL or op is ops.SHR or op is ops.SHRU or op is ops.ROTL or op is ops.ROTR:
+        mask = ssa.definition(b)
+        if mask.op is ops.AND and mask.b.constant and mask.b.bits == 8 * inst.type.size - 1:
+            inst.b = mask.a
     return NONE
 
 
@@ -203,7 +210,7 @@ def _select(ssa: Ssa, inst: Inst) -> Value:
     outcome = reduce_condition(ssa, inst)
     if outcome >= 0 or inst.c is inst.d:
         return inst.c if outcome else inst.d
-    recognise_select(inst)
+    recognise_select(ssa, inst)
     return NONE
 
 
@@ -213,10 +220,13 @@ def _select_by_lane(ssa: Ssa, inst: Inst) -> None:
         take_condition(inst, mask)
 
 
-def recognise_select(inst: Inst) -> None:
+def recognise_select(ssa: Ssa, inst: Inst) -> None:
     """Turns a SELECT into the COMPARE, MIN or MAX that it amounts to, if any."""
     a, b, c, d, condition = inst.a, inst.b, inst.c, inst.d, inst.condition
     if c.type.family != INTEGER:
+        # Only zeros can be equal and differ, so with any other bound the test may be strict.
+        if b.constant and b.bits << 1 & (1 << 8 * int(b.type.size)) - 1 and {c, d} == {a, b}:
+            inst.condition = _STRICT.get(condition, condition)
         return
     if c.constant and d.constant and c.bits == 1 and d.bits == 0:
         inst.op = ops.COMPARE
@@ -224,15 +234,24 @@ def recognise_select(inst: Inst) -> None:
         return
     elif c.constant and d.constant and c.bits == 0 and d.bits == 1:
         inst.op, inst.condition = ops.COMPARE, condition.negated
-    elif not ((c is a and d is b) or (c is b and d is a)):
-        return
-    elif condition is ops.LT or condition is ops.LE:
-        inst.op, inst.condition = ops.MIN if c is a else ops.MAX, ops.NE
-    elif condition is ops.GT or condition is ops.GE:
-        inst.op, inst.condition = ops.MAX if c is a else ops.MIN, ops.NE
+    elif (c is b or d is b) and condition in _ORDERING:
+        other = d if c is b else c
+        op = ops.MIN if (condition is ops.LT or condition is ops.LE) == (d is b) else ops.MAX
+        if other is not a and not _bounds_other_side(ssa.definition(other), op, a, b):
+            return
+        inst.op, inst.a, inst.condition = op, other, ops.NE
     else:
         return
     inst.c = inst.d = NONE
+
+
+def _bounds_other_side(inner: Inst, op: Op, a: Value, bound: Value) -> bool:
+    """As the `max` does in `9 if a > 9 else max(a, 0)`."""
+    if inner.a is not a or not inner.b.constant or not bound.constant:
+        return False
+    if op is ops.MIN:
+        return inner.op is ops.MAX and inner.b.bits <= bound.bits
+    return inner.op is ops.MIN and inner.b.bits >= bound.bits
 
 
 def reduce_condition(ssa: Ssa, inst: Inst) -> i64:

@@ -215,16 +215,32 @@ class Chooser:
         branch = self.start.insts[-1]
         if not self.selects or self.effects or not self.ssa.has_accesses:
             return False
-        # A new record, as in `if x < low: ... elif x > high: ...`, is rare too. Floats are slow.
-        if sum(each.dst.type.family != INTEGER for each in self.selects) > 1:
-            if self._is_carried(branch.a) or self._is_carried(branch.b):
-                return True
+        if branch.type.family != INTEGER and self._is_slow_record(branch):
+            return True
         # A merge or a bisection changes something on each side, and is hard to predict.
         yes, no = [each.c for each in self.selects], [each.d for each in self.selects]
         for side in (yes, no):
             if self._carried_index(branch.a) in side or self._carried_index(branch.b) in side:
                 return all(self._is_carried(value) for value in side)
         return False
+
+    def _is_slow_record(self, branch: Inst) -> bool:
+        """A new least or greatest is rare too. Of floats, only one strict choice is quick."""
+        floats = [each for each in self.selects if each.dst.type.family != INTEGER]
+        for record in (branch.a, branch.b):
+            if floats and self._is_carried(record):
+                if len(floats) > 1:
+                    return True
+                is_strict = branch.condition is ops.LT or branch.condition is ops.GT
+                if not is_strict and (record is floats[0].c or record is floats[0].d):
+                    return self._is_innermost(self.ssa.home(record))
+        return False
+
+    def _is_innermost(self, header: Block) -> bool:
+        if header.loop_end - header.index > 2 * MOST_BLOCKS:
+            return False
+        blocks = self.ssa.function.blocks[header.index + 1 : header.loop_end + 1]
+        return all(block.loop_end < 0 for block in blocks)
 
     def _is_carried(self, value: Value) -> bool:
         return self.ssa.definition(value).op is ops.PHI and self.ssa.home(value).loop_end >= 0
@@ -260,7 +276,7 @@ class Chooser:
                     start.insts.append(inst)
             block.discard()
         for select in self.selects:
-            recognise_select(select)
+            recognise_select(self.ssa, select)
             self.ssa.append(start, select)
         for inst in effects:
             if inst.op is ops.GUARD or inst is effects[-1]:

@@ -13,6 +13,7 @@ from cnp.passes.flatten import flatten
 from cnp.passes.form import Ssa
 from cnp.passes.hoist import hoist
 from cnp.passes.inline import Inliner
+from cnp.passes.linear import flatten_chains
 from cnp.passes.prove import prove
 from cnp.passes.regroup import regroup_sums
 from cnp.passes.repeat import double_tiny_loops
@@ -63,7 +64,7 @@ def _optimise_function(function: Function, vectorise: bool) -> None:
         # Folding the tests in each turn lets it share values with the turns before.
         simplify(ssa)
         ssa.refresh()
-    _optimise_ssa(ssa, vectorise)
+    _optimise_ssa(ssa, vectorise, unrolled > 0)
     destruct(ssa)
     if len(function.blocks) > 1:
         double_tiny_loops(function, ssa.leftovers)
@@ -71,20 +72,23 @@ def _optimise_function(function: Function, vectorise: bool) -> None:
         arrange(function)
 
 
-def _optimise_ssa(ssa: Ssa, vectorise: bool) -> None:
+def _optimise_ssa(ssa: Ssa, vectorise: bool, unrolled: bool) -> None:
     simplify(ssa)
     prove(ssa)
     ssa.refresh()
     drop_dead_code(ssa)
     flatten(ssa)
+    if unrolled and flatten_chains(ssa):
+        drop_dead_code(ssa)
     hoist(ssa)
     carry_values(ssa)
     if vectorise and ssa.has_accesses:
         from cnp.passes.vectorise import vectorise_loops  # a third of the time to import passes
 
         vectorise_loops(ssa)
-    version_loops(ssa)
+    versioned = version_loops(ssa)
     flatten_checked(ssa)
     regroup_sums(ssa)
-    take_longer_strides(ssa)
+    if take_longer_strides(ssa) or versioned:
+        hoist(ssa)
     merge_bounds_checks(ssa)

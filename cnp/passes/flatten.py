@@ -21,6 +21,8 @@ def flatten(ssa: Ssa) -> None:
         while block.insts:
             op = block.insts[-1].op
             if op is ops.BRANCH:
+                _skip_empty(block, 0)
+                _skip_empty(block, 1)
                 merged = _merge_range(ssa, block, 0) or _merge_range(ssa, block, 1)
                 if not merged and not chooser.convert(block):
                     break
@@ -58,6 +60,17 @@ def _absorb(ssa: Ssa, block: Block) -> bool:
     take_successors(block, follower)
     follower.discard()
     return True
+
+
+def _skip_empty(block: Block, side: i64) -> None:
+    empty = block.successors[side]
+    if len(empty.insts) == 1 and empty.insts[0].op is ops.JMP and len(empty.predecessors) == 1:
+        target = empty.successors[0]
+        if target.loop_end < 0 and not empty.cold and target is not block.successors[1 - side]:
+            if _has_few_edges_beyond(empty):
+                target.predecessors[edge_number(empty, target)] = block
+                block.successors[side] = target
+                empty.discard()
 
 
 def _merge_range(ssa: Ssa, block: Block, side: i64) -> bool:

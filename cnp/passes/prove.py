@@ -7,14 +7,16 @@ from __future__ import annotations
 
 from cnp.ir import ops
 from cnp.ir.division import Divider, can_expand, is_division
-from cnp.ir.nodes import Block, Inst, Value
+from cnp.ir.nodes import NONE, Block, Inst, Value
 from cnp.ir.types import ARRAY, I64, INTEGER
+from cnp.passes.algebra import exact_log2
 from cnp.passes.form import Ssa
 from cnp.passes.ranges import ANY, EQUAL, GREATER, LESS, Ranges, highest, mirrored, orders, sum_fits
 from cnp.prelude import Final, i64
 
 # How far a question may look. A guard is far more often provable than a branch.
 GUARD_STEPS: Final = 12
+DIVIDEND_STEPS: Final = 40
 CHECK_STEPS: Final = 6
 BRANCH_STEPS: Final = 2
 LONGEST_ARRAY: Final = 1 << 61
@@ -203,11 +205,23 @@ def _drop_sign(ranges: Ranges, inst: Inst) -> None:
 def _divide_by_constant(
     ssa: Ssa, ranges: Ranges, divider: Divider, block: Block, inst: Inst
 ) -> None:
-    natural = ranges.bounds(inst.a, GUARD_STEPS)[0] >= 0
-    for step in divider.expand(inst, natural, _is_exact(ssa, block, inst)):
+    low, high = ranges.bounds(inst.a, DIVIDEND_STEPS)
+    op, divisor, constant = inst.op, inst.b.bits, ssa.function.constant
+    is_remainder = op is ops.REM or op is ops.REMU
+    if is_remainder and low >= 0 and high < 2 * divisor and exact_log2(divisor) < 0:
+        # As in `(i + k) % 100`, where both are below 100.
+        less = Inst(ops.ADD, inst.type, inst.position, ssa.variable(inst.type), inst.a, NONE)
+        less.b = constant(inst.type, -divisor)
+        inst.op, inst.condition, inst.c, inst.d = ops.SELECT, ops.LT, inst.a, less.dst
+        steps = [less, inst]
+    else:
+        steps = divider.expand(inst, low >= 0, _is_exact(ssa, block, inst))
+    for step in steps:
         ssa.append(block, step)
-    if inst.b.bits > 0 and (inst.op is ops.REMU or (inst.op is ops.REM and natural)):
+    if divisor > 0 and is_remainder and (low >= 0 or op is ops.REMU):
         ranges.learn(inst.dst, orders(ops.LTU), inst.b)
+    elif divisor > 0 and low >= 0:
+        ranges.learn(inst.dst, orders(ops.LEU), constant(inst.type, high // divisor))
 
 
 def _is_exact(ssa: Ssa, block: Block, division: Inst) -> bool:

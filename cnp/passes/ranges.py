@@ -42,6 +42,7 @@ FAR: Final = 1 << 40
 NEWEST_FACTS: Final = 5
 LARGEST_TABLE: Final = 1 << 16
 TABLE_STEPS: Final = 16
+LONGEST_SUM: Final = 8
 
 
 def orders(condition: Condition) -> i64:
@@ -145,6 +146,27 @@ class Ranges:
             return 0
         return -1 if possible & ~order else 1
 
+    def decide_offsets(self, a: Value, order: i64, b: Value) -> i64:
+        """As `decide`, for the likes of `y - 1 <= y + 1`."""
+        base, left = self._as_offset(a)
+        other, right = self._as_offset(b)
+        if base is not other:
+            return -1
+        low, high = self.bounds(base, TABLE_STEPS)
+        if not sum_fits(low, high, min(left, right), max(left, right), highest(a.type)):
+            return -1
+        possible = LESS if left < right else GREATER if left > right else EQUAL
+        return 0 if not possible & order else -1 if possible & ~order else 1
+
+    def _as_offset(self, value: Value) -> tuple[Value, i64]:
+        offset: i64 = 0
+        for _ in range(i64(LONGEST_SUM)):
+            inst = self.ssa.definition(value)
+            if inst.op is not ops.ADD or not inst.b.constant or abs(inst.b.bits) > LARGEST_TABLE:
+                break
+            value, offset = inst.a, offset + inst.b.bits
+        return value, offset
+
     def _by_bounds(self, a: Value, b: Value, steps: i64) -> i64:
         low, high = self.bounds(a, steps)
         other_low, other_high = self.bounds(b, steps // 4)
@@ -217,6 +239,8 @@ class Ranges:
             return min(low, least), max(high, most)
         if type_.family != INTEGER:
             return -top - 1, top
+        if op is ops.PHI:
+            return self._of_counter(inst) if type_ is I64 else (-top - 1, top)
         if op is ops.NEG or op is ops.ABS:
             low, high = self._bounds(inst.a)
             if low >= -top:
@@ -233,8 +257,22 @@ class Ranges:
             return self._of_arithmetic(inst, top)
         return -top - 1, top
 
+    def _of_counter(self, phi: Inst) -> tuple[i64, i64]:
+        """One that moves by one gets less than 2**61 from its start: that would take years."""
+        top, step = highest(I64), self.ssa.definition(phi.args[-1])
+        if step.a is phi.dst and step.op is ops.ADD and step.b.constant and len(phi.args) == 2:
+            low, high = self._bounds(phi.args[0])
+            reach = (top >> 2) + 1
+            if step.b.bits == 1 and high < top - reach:
+                return low, high + reach
+            if step.b.bits == -1 and low > reach - top:
+                return low - reach, high
+        return -top - 1, top
+
     def _of_arithmetic(self, inst: Inst, top: i64) -> tuple[i64, i64]:
         op, bottom = inst.op, -top - 1
+        if op is ops.XOR and (self._is_sign_of(inst.a, inst.b) or self._is_sign_of(inst.b, inst.a)):
+            return 0, top
         least, most = self._bounds(inst.b)
         if op is ops.AND and least >= 0:
             return 0, most
@@ -269,6 +307,12 @@ class Ranges:
             if op is ops.OR or op is ops.XOR:
                 return 0, (1 << int(high | most).bit_length()) - 1
         return bottom, top
+
+    def _is_sign_of(self, sign: Value, value: Value) -> bool:
+        shift = self.ssa.definition(sign)
+        if shift.op is not ops.SHR or shift.a is not value:
+            return False
+        return shift.b.constant and shift.b.bits == 8 * value.type.size - 1
 
     def _excess(self, a: Value, b: Value) -> i64:
         """The most that a - b can be, without wrapping; FAR if there is no telling."""

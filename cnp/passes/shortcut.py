@@ -5,7 +5,7 @@ from __future__ import annotations
 from cnp.ir import ops
 from cnp.ir.nodes import Block, Function, Inst
 from cnp.ir.types import INTEGER
-from cnp.passes.form import copy_successor, jump
+from cnp.passes.form import copy_successor, duplicate, forwarder, jump
 from cnp.prelude import Final, i64
 
 LONGEST_TEST: Final = 4
@@ -23,16 +23,17 @@ def shortcut(function: Function) -> bool:
             block.insts.pop()
             block.insts.extend(follower.insts)
             block.successors, follower.insts, follower.successors = follower.successors, [], []
-    for block in function.blocks:
+    # Backwards, so that `a and (b or c)` as a value finds its outer test already brought in.
+    for block in reversed(function.blocks):
         count: i64 = len(block.successors)
         if count == 1 and _decides(block, block.successors[0]):
             copy_successor(block)
-            changed = True
-        elif count == 2:
+            count, changed = 2, True
+        if count == 2 and block.insts[-1].op is ops.BRANCH:
             for side in range(count):
-                if len(block.successors[side].insts) == 1 and block.insts[-1].op is ops.BRANCH:
+                if len(block.successors[side].insts) <= LONGEST_TEST:
                     changed = _skip_jump(block, side) or changed
-                    changed = _skip_same_test(block, side) or changed
+                    changed = _skip_same_test(function, block, side) or changed
     return changed
 
 
@@ -59,18 +60,21 @@ def is_negatable(test: Inst) -> bool:
 
 
 def _decides(block: Block, test: Block) -> bool:
-    """Whether a block ends by giving a constant or a comparison to the flag that `test` tests."""
+    """Whether a block ends by giving a constant or a comparison to the flag that `test` tests.
+
+    So does one that only passes on such a flag from the blocks before it.
+    """
     if test.loop_end >= 0 or len(test.insts) > LONGEST_TEST or len(test.predecessors) < 2:
         return False
     branch = test.insts[-1]
     if branch.op is not ops.BRANCH or not branch.b.constant or block.insts[-1].op is not ops.JMP:
         return False
-    flag = branch.a
+    if not _only_sets_flags(test):
+        return False
+    flag = tested = branch.a
     for inst in reversed(test.insts):
-        if inst is not branch and inst.op is not ops.MOV and inst.op is not ops.COMPARE:
-            return False
         if inst.dst is flag:
-            flag = inst.a
+            flag = tested = inst.a
     for inst in reversed(block.insts):
         if inst.dst is flag:
             if inst.op is not ops.MOV:
@@ -78,7 +82,14 @@ def _decides(block: Block, test: Block) -> bool:
             flag = inst.a
             if flag.constant:
                 return True
-    return False
+    return flag is not tested and len(block.insts) == 2 and len(block.predecessors) > 1
+
+
+def _only_sets_flags(test: Block) -> bool:
+    for inst in test.insts:
+        if inst.op is not ops.MOV and inst.op is not ops.COMPARE and inst.op is not ops.BRANCH:
+            return False
+    return True
 
 
 def _redirect(block: Block, side: i64, target: Block) -> bool:
@@ -95,13 +106,19 @@ def _skip_jump(block: Block, side: i64) -> bool:
     return _redirect(block, side, empty.successors[0])
 
 
-def _skip_same_test(block: Block, side: i64) -> bool:
-    """In `a and b and c` as a value, each failed test leads to the same test again."""
+def _skip_same_test(function: Function, block: Block, side: i64) -> bool:
+    """In `a and b and c` as a value, each failed test leads to the same test, maybe of a copy."""
     branch, test = block.insts[-1], block.successors[side]
-    again = test.insts[0]
-    if again.op is not ops.BRANCH or again.a is not branch.a or again.b is not branch.b:
+    again = test.insts[-1]
+    if again.op is not ops.BRANCH or again.b is not branch.b or test.loop_end >= 0:
         return False
-    if test.loop_end >= 0:
+    flag = again.a
+    for inst in reversed(test.insts):
+        if inst is not again and (inst.op is not ops.MOV or inst.dst is branch.b):
+            return False
+        if inst.dst is flag:
+            flag = inst.a
+    if flag is not branch.a:
         return False
     if again.condition is branch.condition:
         target = test.successors[side]
@@ -109,4 +126,8 @@ def _skip_same_test(block: Block, side: i64) -> bool:
         target = test.successors[1 - side]
     else:
         return False
+    if len(test.insts) > 1:
+        target = forwarder(target)
+        target.insts[:0] = [duplicate(inst) for inst in test.insts[:-1]]
+        function.blocks.append(target)
     return _redirect(block, side, target)

@@ -16,6 +16,7 @@ from cnp.passes.algebra import (
 )
 from cnp.passes.effects import is_computation, may_write
 from cnp.passes.form import GIVEN, Ssa, rename_sources
+from cnp.passes.ranges import Ranges, orders
 from cnp.prelude import Final, final, i64, mypyc_attr
 
 PROBES: Final = 6
@@ -68,6 +69,7 @@ def equivalent(first: Inst, second: Inst) -> bool:
 class _Simplifier:
     def __init__(self, ssa: Ssa) -> None:
         self.ssa: Final = ssa
+        self.ranges: Final = Ranges(ssa)
         blocks = ssa.function.blocks
         size: i64 = 0
         for block in blocks:
@@ -252,6 +254,8 @@ class _Simplifier:
         taken: i64 = -1
         if op is ops.BRANCH:
             outcome = reduce_condition(ssa, inst)
+            if outcome < 0 and inst.type.family == INTEGER and ssa.definition(inst.b).b.constant:
+                outcome = self.ranges.decide_offsets(inst.a, orders(inst.condition), inst.b)
             if outcome >= 0:
                 taken = 1 - outcome
             else:

@@ -1,7 +1,7 @@
 """Puts a loop that takes four turns at a time ahead of each tiny counted loop.
 
-The four need one test of the counter, and their bounds checks merge. The old loop takes the last
-turns, one at least, so the values after it are what they were.
+The four need one test of the counter, and their bounds checks merge. The old loop takes any
+turns that are left.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from cnp.ir import ops
 from cnp.ir.nodes import NONE, Block, Inst, Value
 from cnp.ir.types import VECTOR
 from cnp.passes.algebra import append_reduced, reduce_condition
-from cnp.passes.counters import Counters, is_inner_loop
+from cnp.passes.counters import SMALL, Counters, is_inner_loop
 from cnp.passes.dead import drop_dead_code
 from cnp.passes.form import (
     Ssa,
@@ -18,11 +18,13 @@ from cnp.passes.form import (
     forget_replacements,
     forwarder,
     joins_two_arms,
+    jump,
     likeliest_hot,
     rename_sources,
     renamed,
 )
 from cnp.passes.memory import fold_address
+from cnp.passes.twin import Twin, join_twins
 from cnp.prelude import Final, final, i64
 
 TURNS: Final = 4
@@ -31,16 +33,19 @@ MOST_BLOCKS: Final = 5
 LONGEST_LOOP: Final = 15
 
 
-def take_longer_strides(ssa: Ssa) -> None:
+def take_longer_strides(ssa: Ssa) -> bool:
+    """Tells whether any loop changed."""
     if not ssa.has_loops or not ssa.reducible:
-        return
+        return False
     headers = [block for block in ssa.function.blocks if _is_fit(ssa, block)]
-    if headers:
-        for header in likeliest_hot(headers, MOST_LOOPS):
-            _Strider(ssa, header).write()
-        ssa.stale = True
-        ssa.refresh()
+    twins = [Twin(ssa, header) for header in likeliest_hot(headers, MOST_LOOPS)]
+    twins = [twin for twin in twins if twin.find_join()]
+    if twins:
+        for twin in twins:
+            _Strider(ssa, twin).write()
+        join_twins(ssa, twins)
         drop_dead_code(ssa)
+    return len(twins) > 0
 
 
 def _is_fit(ssa: Ssa, header: Block) -> bool:
@@ -52,7 +57,7 @@ def _is_fit(ssa: Ssa, header: Block) -> bool:
         block = ssa.function.blocks[index]
         if block is not header.predecessors[1] and _may_leave(block, header):
             return False
-        if block is not header and joins_two_arms(block):
+        if block is not header and (joins_two_arms(block) or _swaps(block, header)):
             return False
         for inst in block.insts:
             if (inst.dst.type.family | inst.c.type.family) & VECTOR:
@@ -74,6 +79,14 @@ def _is_fit(ssa: Ssa, header: Block) -> bool:
     return not loaded or outer is None or ssa.defined_at(limit) < outer.index
 
 
+def _swaps(block: Block, header: Block) -> bool:
+    """A sort's exchange is hard to predict, and harder with four copies of its branch."""
+    stores: i64 = 0
+    for inst in block.insts:
+        stores += 1 if inst.op is ops.STORE else 0
+    return stores > 1 and block is not header.predecessors[1]
+
+
 def _may_leave(block: Block, header: Block) -> bool:
     """Other than by a trap."""
     for successor in block.successors:
@@ -85,9 +98,14 @@ def _may_leave(block: Block, header: Block) -> bool:
 
 @final
 class _Strider:
-    """entry -> wary -> before -> four turns -> join -> loop, or entry or wary -> join."""
+    """entry -> wary -> before -> four turns -> after -> join -> loop.
 
-    def __init__(self, ssa: Ssa, header: Block) -> None:
+    Entry or wary may go straight to the join, and `after` to where the loop ends.
+    """
+
+    def __init__(self, ssa: Ssa, twin: Twin) -> None:
+        header = twin.header
+        self.twin: Final = twin
         self.ssa: Final = ssa
         self.header: Final = header
         self.counters: Final = Counters(ssa, header)
@@ -103,8 +121,10 @@ class _Strider:
         assert counter is not None
         entry, wary, before, join = header.predecessors[0], Block(), forwarder(header), Block()
         before.successors[0] = first
-        leaving = entry.insts.pop()
-        end, reach = self.counters.limit, TURNS * self.counters.step(counter.dst)
+        leaving, after = entry.insts.pop(), Block()
+        end, reach = self.counters.limit, (TURNS - 1) * self.counters.step(counter.dst)
+        if self.counters.inclusive:
+            reach -= 1 if reach > 0 else -1
         limit = self._compute(entry, ops.ADD, end, ssa.function.constant(end.type, -reach))
         start = counter.args[0]
         for phi in self.phis:
@@ -113,9 +133,14 @@ class _Strider:
                 type_ = phi.args[0].type
                 copy = Inst(ops.MOV, type_, self.position, ssa.variable(type_), phi.args[0], NONE)
                 phi.args[0] = ssa.append(entry, copy)
-        self._test(entry, start, reach, limit, wary, join)
-        # Only a loop that seems long pays for finding that its nearer limit has wrapped.
-        self._test(wary, limit, reach, end, before, join)
+        if start.constant and abs(start.bits) < SMALL:
+            least = ssa.function.constant(end.type, start.bits + reach)
+            self._test(entry, end, -reach, least, wary, join)
+            wary.insts, wary.successors = [jump(self.position)], [before]
+        else:
+            self._test(entry, start, reach, limit, wary, join)
+            # Only a loop that seems long pays for finding that its nearer limit has wrapped.
+            self._test(wary, limit, reach, end, before, join)
         heads = [self._phi(first, [phi.args[0], NONE]) for phi in self.phis]
         values = [head.dst for head in heads]
         for phi in self.phis:
@@ -123,8 +148,9 @@ class _Strider:
                 self.strides[phi.dst] = ssa.definition(phi.args[1]).b
         for turn in range(TURNS):
             values = self._write_turn(values, turn)
-        self._test(self.block, values[self.phis.index(counter)], reach, limit, first, join)
-        first.predecessors, join.predecessors = [before, self.block], [entry, wary, self.block]
+        self._test(self.block, values[self.phis.index(counter)], reach, limit, first, after)
+        self._finish(after, join)
+        first.predecessors, join.predecessors = [before, self.block], [entry, wary, after]
         for phi, head, value in zip(self.phis, heads, values, strict=True):
             head.args[1] = value
             phi.args[0] = self._phi(join, [phi.args[0], phi.args[0], value]).dst
@@ -133,8 +159,30 @@ class _Strider:
         header.predecessors[0] = join
         for block in self.originals:
             forget_replacements(block.insts)
-        ssa.function.blocks += [wary, before, first, join]
+        ssa.function.blocks += [wary, before, first, after, join]
         ssa.leftovers.add(header)
+
+    def _finish(self, after: Block, join: Block) -> None:
+        """Gives a block the loop's own test, on the values of the fourth turn."""
+        twin, latch = self.twin, self.header.predecessors[1]
+        twin.copies[latch] = after
+        for block in self.originals:
+            for inst in block.insts:
+                if inst.dst.id >= 0:
+                    twin.values[inst.dst] = self._own(renamed(inst.dst), after)
+        after.insts.append(duplicate(latch.insts[-1]))
+        rename_sources(after.insts[-1])
+        for successor in latch.successors:
+            after.successors.append(join if successor is self.header else successor)
+            if successor in twin.exits:
+                twin.add_edge(latch, successor)
+
+    def _own(self, value: Value, block: Block) -> Value:
+        """A PHI may have a value from before the loop, which another pair may have to merge."""
+        if value.constant or self.ssa.home(value).index < 0:
+            return value
+        copy = Inst(ops.MOV, value.type, self.position, self.ssa.variable(value.type), value, NONE)
+        return self.ssa.append(block, copy)
 
     def _compute(self, block: Block, op: ops.Op, a: Value, b: Value) -> Value:
         inst = Inst(op, a.type, self.position, self.ssa.variable(a.type), a, b)

@@ -86,7 +86,7 @@ class Twin:
             copy.successors = [copies.get(other, other) for other in block.successors]
             for successor in block.successors:
                 if successor in self.exits:
-                    self._add_edge(block, successor)
+                    self.add_edge(block, successor)
         ssa.function.blocks += [entry, *copies.values()]
         return entry
 
@@ -102,7 +102,8 @@ class Twin:
             self.ssa.define(inst, block)
         return inst
 
-    def _add_edge(self, original: Block, join: Block) -> None:
+    def add_edge(self, original: Block, join: Block) -> None:
+        """Records that a block's copy leads to an exit too."""
         place = edge_number(original, join)
         join.predecessors.append(self.copies[original])
         for phi in join.insts:
@@ -122,7 +123,16 @@ class Twin:
 
 
 def join_twins(ssa: Ssa, twins: list[Twin]) -> None:
-    """Has what follows each pair of loops read from whichever ran. `mark` is a block's twin."""
+    """Has what follows each pair of loops read from whichever ran, and arranges the blocks."""
+    twins = [twin for twin in twins if twin.join is not None and twin.copies]
+    if twins:
+        _merge_values(ssa, twins)
+    ssa.stale = True
+    ssa.refresh()
+
+
+def _merge_values(ssa: Ssa, twins: list[Twin]) -> None:
+    """`mark` is a block's twin."""
     for block in ssa.function.blocks:
         block.mark = -1
     for number, twin in enumerate(twins):
@@ -140,8 +150,6 @@ def join_twins(ssa: Ssa, twins: list[Twin]) -> None:
     for twin in twins:
         if twin.join is not None:
             twin.join.insts[:0] = twin.merged.values()
-    ssa.stale = True
-    ssa.refresh()
 
 
 def _seen(ssa: Ssa, twins: list[Twin], value: Value, reader: Block) -> Value:

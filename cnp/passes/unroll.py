@@ -18,8 +18,8 @@ MOST_BLOCKS: Final = 32
 # Instructions to add, for one loop and for one function.
 MOST_COPIED: Final = 300
 MOST_GROWTH: Final = 600
-# The loops that take no turn at all if their limit has wrapped.
-_STRIDES: Final = {ops.LT: 1, ops.GT: -1}
+# The loops that take no turn at all if one of their ends has wrapped.
+_STRIDES: Final = {ops.LT: 1, ops.LE: 1, ops.GT: -1, ops.GE: -1}
 
 
 def unroll_short_loops(function: Function) -> bool:
@@ -57,9 +57,10 @@ def _size(body: list[Block]) -> i64:
         if len(block.insts) > MOST_COPIED:
             return 0
         if block is not body[0]:
-            if block.loop_end >= 0 or block.predecessors[0].index < body[0].index:
+            if block.predecessors[0].index < body[0].index:
                 return 0
-            if block.predecessors[-1].index > block.index:
+            latest = block.predecessors[-1].index
+            if latest >= block.index and not (block.cold and latest < body[-1].index):
                 return 0
         for inst in block.insts:
             if not is_copyable(inst):
@@ -147,20 +148,30 @@ def _count_turns(blocks: list[Block], header: Block) -> tuple[i64, bool]:
 
 
 def _unroll(function: Function, body: list[Block], turns: i64, may_wrap: bool) -> None:
-    """The old header remains as the last test, which only leaves."""
-    header = body[0]
+    """The last test only leaves, unless `i <= limit` may hold of every integer.
+
+    For that case, the old loop stays as cold code.
+    """
+    header, last = body[0], Block()
     side = 0 if _is_inside(header.successors[0], header) else 1
-    test, leaving = header.insts[-1], header.successors[1 - side]
+    condition = _find_test(header)[1]
+    test, ways = header.insts[-1], header.successors
     header.insts[-1] = jump(test.position)
-    header.successors = [header.successors[side]]
-    following = header
+    header.successors = [ways[side]]
+    last.insts, last.successors = [duplicate(inst) for inst in header.insts], [ways[1 - side]]
+    function.blocks.append(last)
+    following = last
     for _ in range(turns):
         following = copy_turn(function, body, following)[0]
     header.predecessors[0].successors[0] = following
-    header.successors = [leaving]
     if may_wrap:
-        following.insts[-1] = test
-        following.successors.insert(1 - side, leaving)
+        following.insts[-1] = duplicate(test)
+        following.successors.insert(1 - side, ways[1 - side])
+        if condition is ops.LE or condition is ops.GE:
+            header.insts[-1], header.successors = test, ways
+            last.insts[-1], last.successors = duplicate(test), ways.copy()
+            for block in body:
+                block.cold = True
 
 
 def copy_turn(function: Function, body: list[Block], following: Block) -> list[Block]:

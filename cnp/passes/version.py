@@ -32,12 +32,13 @@ WORTHWHILE: Final = 12
 FAR: Final = (1 << 31) - SMALL
 
 
-def version_loops(ssa: Ssa) -> None:
-    if not ssa.has_checks or not ssa.has_loops or not ssa.reducible:
-        return
+def version_loops(ssa: Ssa) -> bool:
+    """Tells whether any loop changed."""
+    if not (ssa.has_checks or ssa.has_accesses) or not ssa.has_loops or not ssa.reducible:
+        return False
     headers = [block for block in ssa.function.blocks if _is_fit(ssa, block)]
     if not headers:
-        return
+        return False
     ranges = Ranges(ssa)
     plans = [_Plan(ssa, ranges, header) for header in likeliest_hot(headers, MOST_LOOPS)]
     plans = [plan for plan in plans if plan.survey()]
@@ -50,6 +51,7 @@ def version_loops(ssa: Ssa) -> None:
             ssa.refresh()
             flatten(ssa)
         drop_dead_code(ssa)
+    return len(plans) > 0
 
 
 def _is_fit(ssa: Ssa, header: Block) -> bool:
@@ -57,14 +59,21 @@ def _is_fit(ssa: Ssa, header: Block) -> bool:
         return False
     for index in range(header.index, header.loop_end + 1):
         for inst in ssa.function.blocks[index].insts:
-            if inst.op is ops.GUARD:
+            if inst.op is ops.GUARD or (_is_indexed(inst) and ssa.definition(inst.b).a.id >= 0):
                 return True
     return False
 
 
+def _is_indexed(inst: Inst) -> bool:
+    return inst.b.id >= 0 and (inst.op is ops.LOAD or inst.op is ops.STORE)
+
+
 @final
 class _Span:
-    """Indices that must be below `length`: `terms` plus an offset from `low` to `high`."""
+    """Indices that must be below `length`: `terms` plus an offset from `low` to `high`.
+
+    With a length of NONE, they need only fit in 32 bits.
+    """
 
     def __init__(self, index: Sum, length: Value, stride: i64, unit: Value) -> None:
         self.terms: Final = index.terms
@@ -89,6 +98,9 @@ class _Plan:
         self.spans: list[_Span] = []
         self.dropped: Final[set[Inst]] = set()
         self.checked: Final[dict[Value, Sum]] = {}
+        # The indices that must be worked out in any case, for a guard that stays.
+        self.guarded: Final[set[Value]] = set()
+        self.far: Final = ssa.function.constant(I64, FAR)
         self.accesses: Final[list[tuple[Inst, Sum]]] = []
 
     def survey(self) -> bool:
@@ -105,8 +117,10 @@ class _Plan:
                 if inst.op is ops.GUARD and not block.cold:
                     if block.index >= fenced or self.counters.is_fixed(inst.a):
                         saved += self._drop(inst, inst.condition)
-                elif (inst.op is ops.LOAD or inst.op is ops.STORE) and inst.b is not NONE:
-                    self._note_access(inst)
+                    if inst not in self.dropped:
+                        self.guarded.add(inst.a)
+                elif _is_indexed(inst):
+                    saved += self._note_access(inst)
             if block.index >= fenced and not block.cold:
                 saved += self._drop_branch(block)
             if block.index < fenced or self._tests_counters(block.insts[-1]):
@@ -169,11 +183,29 @@ class _Plan:
         span.narrow = span.narrow or narrow
         return True
 
-    def _note_access(self, access: Inst) -> None:
-        if self.counters.is_fixed(access.a) and is_machine_scale(access.scale):
-            index = self.checked.get(access.b) or self.counters.index(access.b)
-            if index is not None and -SMALL_OFFSET < access.imm < SMALL_OFFSET:
-                self.accesses.append((access, index))
+    def _note_access(self, access: Inst) -> i64:
+        """Returns about how many instructions go, besides those that `_drop` has counted."""
+        counters, value = self.counters, access.b
+        if not counters.is_fixed(access.a) or not is_machine_scale(access.scale):
+            return 0
+        if not -SMALL_OFFSET < access.imm < SMALL_OFFSET:
+            return 0
+        saved: i64 = 0
+        index = self.checked.get(value)
+        if index is None:
+            index, narrow = counters.index(value), counters.narrow_part(value)
+            if index is None and narrow is not NONE and value not in self.guarded:
+                index = counters.index(narrow)
+                signed = self.ssa.definition(value).op is ops.CONV
+                if index is None or not self._cover(index, NONE if signed else self.far, True):
+                    return 0
+            if index is None:
+                return 0
+            if value not in self.guarded and not counters.step(value):
+                saved = 1 if narrow is NONE or counters.step(narrow) else 2
+            self.checked[value] = index
+        self.accesses.append((access, index))
+        return saved
 
 
 @final
@@ -186,7 +218,7 @@ class _Writer:
         self.counters = plan.counters
         self.block = plan.header.predecessors[0]
         self.position = self.block.insts[-1].position
-        self.slow: Final = plan.twin.copy()
+        self.slow: Block | None = None
         self.computed: Final[dict[tuple[object, Value, Value], Value]] = {}
         # New 64-bit counters: the terms that each stands for, its PHI, and its step.
         self.added: Final[list[tuple[dict[Value, int], Inst, Value]]] = []
@@ -196,7 +228,10 @@ class _Writer:
     def write(self) -> None:
         plan, header = self.plan, self.plan.header
         leaving = self.block.insts.pop()
-        self._check_turns()
+        main = self.counters.main
+        assert main is not None
+        if plan.spans or main.type is not I64:
+            self._check_turns(main)
         for span in plan.spans:
             self._check(span)
         for access, index in plan.accesses:
@@ -235,6 +270,7 @@ class _Writer:
         if (condition, a, b) not in self.computed and reduce_condition(self.ssa, branch) != 0:
             self.computed[condition, a, b] = NONE
             onward = Block()
+            self.slow = self.slow or self.plan.twin.copy()
             self.block.insts.append(branch)
             self.block.successors = [self.slow, onward]
             self.ssa.function.blocks.append(onward)
@@ -243,10 +279,9 @@ class _Writer:
     def _start(self, counter: Value) -> Value:
         return self._extended(self.ssa.definition(counter).args[0])
 
-    def _check_turns(self) -> None:
+    def _check_turns(self, main: Inst) -> None:
         """Where an index moves by one, checking its ends shows too that the turns are few."""
-        counters, main = self.counters, self.counters.main
-        assert main is not None
+        counters = self.counters
         step, limit = counters.step(main.dst), self._extended(counters.limit)
         sign: i64 = 1 if step > 0 else -1
         if counters.inclusive or step != sign:
@@ -257,7 +292,7 @@ class _Writer:
         self.turns = self._compute(ops.SUB, far, near)
         moving = [span for span in self.plan.spans if span.stride]
         # A wide index may be checked against a number past 2**63, which a 32-bit counter outruns.
-        shown = any(span.narrow or main.type is I64 for span in moving)
+        shown = any(s.length is not NONE and (s.narrow or main.type is I64) for s in moving)
         if step != sign or not shown or not all(span.moves_by_one() for span in moving):
             self._refuse(self.turns, ops.GTU, self._constant(FAR))
         if step != sign:
@@ -290,6 +325,10 @@ class _Writer:
         highest = self._at(span.terms, span.high, span.stride > 0)
         if span.unit is not NONE:
             self._refuse(self._extended(span.unit), ops.GTU, self._constant(FAR))
+        if span.length is NONE:
+            self._refuse(lowest, ops.LT, self._constant(-FAR))
+            self._refuse(highest, ops.GT, self._constant(FAR))
+            return
         if not lowest.constant or lowest.bits:
             self._refuse(lowest, ops.GTU, highest)
         self._refuse(highest, ops.GEU, span.length)

@@ -5,6 +5,7 @@ python -m tests.passes.nests FIRST_SEED COUNT [BACKEND]
 
 import itertools
 import random
+import re
 import sys
 from array import array
 
@@ -30,6 +31,8 @@ STATEMENTS = [
     *["if (@E < s) s = @E; else if (@E > t) t = @E;", "if (@E @r @F) s++; else t += @F;"],
     *["if (@E <= @F) { c[k] = @E; p++; } else { c[k] = @F; h++; } k++;", "t = s; s = h; h += t;"],
     *["a[@n + 1] = a[@n] + @v; @e = @v;", "a[@n] = a[@n - 1] + @v;", "@E += @F; @F = @v;"],
+    *["h = @E > 5 ? 5 : @E < @k ? @k : @E;", "h = @E <= @k ? @k : @E > 5 ? 5 : @E;"],
+    *["s = @E @r 3 ? @E : 3;", "h += (@n + @k) % 7 + ((@t)(@v) & 15) % 9 + @n / 3 % 5;"],
     *["if (@c) @x;", "if (@c) { @b @x; }", "if (@c) h += @v * @v; else h -= @v;"],
 ]
 RISING = ["@n = @l; @n < @h; @n++"] * 6 + ["@n = @l; @n <= @h; @n++", "@n = @l; @n != @h; @n++"]
@@ -37,6 +40,7 @@ HEADS = [*RISING, "@n = @l; @n < @h; @n += 2", "@n = @l; @n <= @h; @n += 3", "@n
 HEADS += ["@n = @h - 1; @n >= @l; @n--", "@n = @h; @n > @l; @n--", "@n = @h; @n != @l; @n--"]
 HEADS += ["@n = @h; @n >= @l; @n -= 2", "@n = @l; @n < @h && @c; @n++", "@n = @l; @n < k; @n++"]
 HEADS += ["@n = p; @n < p + 3; @n++", "@n = n + 1; @n > n - 2; @n--", "@n = p; @n <= p + 1; @n++"]
+HEADS += ["@n = @j - 1; @n <= @j + 1; @n++", "@n = @j + 1; @n >= @j - 1; @n--"]
 CELLS = ["if (@c) @C += @v;", "if (@v < @C) @C = @v; else s += @C;", "if (@c) @x; @C = @C + @v;"]
 RETURNS = ["return @f;", "return @f @o (@t)(@v);", "return (@t)(@v) @o @f;", "return @f @o @f;"]
 RETURNS += ["h = @v; return h @o @f;"] * 4 + ["h = @f; @b return h;", "p = @f; return p @o n;"]
@@ -72,7 +76,9 @@ class Writer:
                   for p in ("p", "p + 1", "n")],
             "h": ["n", "n", "n", "m", "n - 1", *outer],
             "i": counters + counters[-1:] * 2,
+            "j": outer[-1:] or ["n"],
             "l": ["0", "0", "1", "low", "low", *[each + " + 1" for each in outer]],
+            "k": ["0", "2", "5", "6"],
             "n": counters[-1:],
             "o": [self.operator] * 9 + ["+"],
             "r": RELATIONS,
@@ -202,8 +208,13 @@ def disagreement(seed, backend="stencil"):
     functions = naive.translate(PRELUDE + source)
     ops = like_python(functions) if seed % 3 == 0 else naive.ops_of(functions)
     plain, optimised = cnp.compile(ops, opt=0), cnp.compile(ops, backend=backend, opt=1)
+    pointers = naive.ops_of(naive.translate(PRELUDE + re.sub(r"(\w)\[]", r"*\1", source)))
+    raw = cnp.compile(pointers, backend=backend, opt=1) if seed % 3 == 1 else None
     for call in finishing(ops, [writer.call() for _ in range(10)]):
-        if outcome(optimised, *call) != outcome(plain, *call):
+        expected = outcome(plain, *call)
+        # With raw pointers, only a call that stays within its arrays means anything.
+        functions = [optimised, raw] if raw and "Error" not in expected else [optimised]
+        if any(outcome(function, *call) != expected for function in functions):
             return f"Seed {seed}, with {call[1:]}:\n{source}"
     return None
 

@@ -43,7 +43,9 @@ class Writer:
         simple = [self.arithmetic] * 3 + [self.move, self.swap, self.get, self.set, self.stencil]
         simple += [self.sweep, self.sweep, self.chase]
         simple += [self.leave, self.call, self.checked, self.check, self.either, self.both_store]
-        nested = [self.choice, self.choice, self.loop, self.loop, self.flag] * (depth > 0)
+        nested = [self.choice, self.choice, self.loop, self.loop, self.flag, self.logic] * (
+            depth > 0
+        )
         makers = [self.pick(simple + nested * 2) for _ in range(self.rng.randint(1, most))]
         return [make(depth - 1) if make in nested else make() for make in makers]
 
@@ -160,6 +162,20 @@ class Writer:
         ops = [("mov", flag, self.pick([0, 1])), *self.test(set_), ("mov", flag, self.operand())]
         ops += [("jz", flag, set_), self.arithmetic(), ("label", set_), ("jz", flag, end)]
         return [*ops, self.block(depth), ("label", end)]
+
+    def truth(self, depth):
+        """`a and b` or `a or b` as a value, which stays in a variable."""
+        t, end = self.fresh("t"), self.fresh("end")
+        flag, declared = self.pick([t, t, self.pick(self.variables)]), ("var", t, self.type)
+        if not depth:
+            return t, [declared, (self.pick(CONDITIONS), t, self.variable(), self.operand())]
+        (left, first), (right, second) = [self.truth(self.rng.randrange(depth)) for _ in "12"]
+        ops = [declared, first, ("mov", flag, left), (self.pick(["jz", "jnz"]), flag, end)]
+        return flag, [*ops, second, ("mov", flag, right), ("label", end)]
+
+    def logic(self, depth):
+        (flag, ops), end = self.truth(3), self.fresh("end")
+        return [ops, (self.pick(["jz", "jnz"]), flag, end), self.block(depth, 2), ("label", end)]
 
     def loop(self, depth):
         i, top, step, end = map(self.fresh, ("i", "top", "step", "end"))

@@ -231,3 +231,25 @@ def test_arms_that_store_to_one_place_merge_and_each_keeps_its_trap():
     """
     assert "branch" not in counts(program)
     assert_unchanged(program, *[[array("q", [0]), i, x] for i in (-1, 0, 1) for x in (-1, 1)])
+
+
+def test_nested_conditions_as_values_leave_only_their_branches():
+    program = """
+    func f(a: i64[], x: i64) -> i64
+        outer = gt x, 0
+        jz outer, both
+        v = get a, 0
+        inner = lt v, x
+        jnz inner, either
+        v = get a, 1
+        inner = eq v, x
+    either:
+        outer = mov inner
+    both:
+        jz outer, out
+        set a, 2, x
+    out:
+        ret x
+    """
+    assert (counts(program)["compare"], counts(program)["branch"]) == (0, 3)
+    assert_unchanged(program, *[[array("q", [2, 1, 0]), x] for x in range(4)])

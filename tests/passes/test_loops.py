@@ -6,6 +6,8 @@ from array import array
 import pytest
 
 import cnp
+from benchmarks import naive
+from benchmarks.kernels import PRELUDE
 from tests.differential import disagreement, script
 from tests.passes import counted
 from tests.passes.inspection import assert_unchanged, counts, loop_counts, optimised
@@ -197,13 +199,20 @@ def test_what_the_next_turn_waits_for_is_added_last():
     assert_unchanged(program, *SCANS)
 
 
-def test_a_new_low_or_else_a_new_high_keeps_its_branch():
-    arms = "jge x, low, other\n low = mov x\n jmp next\n other:\n jle x, high, next\n high = mov x"
+RECORDS = {
+    "jge x, low, other\n low = mov x\n jmp next\n other:\n jle x, high, next\n high = mov x": 0,
+    "jge x, low, next\n low = mov x": 0,
+    "c = lt x, low\n jz c, next\n low = mov x": 1,
+}
+
+
+@pytest.mark.parametrize("arms", RECORDS)
+def test_a_record_among_floats_keeps_its_branch_unless_one_instruction_takes_it(arms):
     program = scan(f"k = get a, i\n x = conv f64, k\n {arms}").replace("-> i64", "-> f64")
     program = program.replace("low = mov 0", "low = mov 5.0").replace("mov 1", "mov 6.0")
     program = program.replace("ret low", "low = sub low, high\n ret low")
     found = loop_counts(program)
-    assert found["select"] == found["load"]
+    assert found["select"] == RECORDS[arms] * found["load"]
     assert_unchanged(program, *SCANS)
 
 
@@ -223,6 +232,50 @@ def test_a_loop_between_two_offsets_is_unrolled_and_takes_no_turn_if_one_wraps(t
     assert not any(block.loop_end >= 0 and block.loop for block in optimised(program).blocks)
     ends = array("q", [step * (2**63 - gap) for gap in range(1, 6)] + [0, -2])
     assert_unchanged(program, *[[ends, ends, n] for n in range(8)])
+
+
+def in_c(source):
+    return naive.ops_of(naive.translate(PRELUDE + source))
+
+
+@pytest.mark.parametrize("head", ["k = i - 1; k <= i + 1; k++", "k = i + 1; k > i - 2; k--"])
+def test_a_loop_over_a_counter_s_neighbours_leaves_no_test(head):
+    inner = f"for (i64 {head}) s = s * 3 + k;"
+    program = in_c(f"i64 f(i64 n) {{ i64 s = 0; for (i64 i = 1; i < n; i++) {inner} return s; }}")
+    found = loop_counts(program)
+    assert found["mul"] == 3 * found["branch"]
+    assert_unchanged(program, [0], [5])
+
+
+def test_a_loop_up_to_the_highest_integer_goes_on_past_it():
+    inner = "for (i32 k = x - 1; k <= x + 1; k++) { s++; if (s > 20) return k; }"
+    program = in_c(f"i32 f(i32 x) {{ i32 s = 0; for (i32 i = 0; i < 2; i++) {inner} return s; }}")
+    assert_unchanged(program, *[[x] for x in (0, 2**31 - 2, 2**31 - 1, -(2**31))])
+
+
+def test_raw_pointers_with_narrow_indices_need_no_extension_in_the_loop():
+    loop = "for (i32 i = low; i < n; i++) s = s * 3 + a[i + p];"
+    program = in_c(f"i64 f(i64 *a, i32 low, i32 n, i32 p) {{ i64 s = 0; {loop} return s; }}")
+    assert "conv" not in loop_counts(program)
+    numbers, far = array("q", range(20)), 2**31
+    function = cnp.compile(program)
+    for low, p in [(0, 0), (-5, 5), (-far, -far), (far - 12, 12 - far)]:
+        assert function(numbers, low, low + 11, p) == sum(k * 3 ** (10 - k) for k in range(11))
+
+
+def test_a_loop_may_hand_on_what_the_loop_before_it_left():
+    first = "i = 0; while (1) { x = a[i]; i++; if (i >= n) break; }"
+    second = "y = 1; i = 0; while (1) { z = y; s += a[i]; y = x; i++; if (i >= n) break; }"
+    start = "i64 i = 0; i64 s = 0; i64 x = 0; i64 y = 0; i64 z = 0;"
+    program = in_c(f"i64 f(i64 a[], i64 n) {{ {start} {first} {second} return s - z; }}")
+    assert_unchanged(program, *[[a, n] for a, _, n in SCANS])
+
+
+def test_a_doubled_loop_leaves_its_last_values():
+    loop = "top:\n x = mul n, 3\n n = shr n, 1\n jnz n, top"
+    program = f"func f(n: i64, k: i64) -> i64\n {loop}\n k = sub k, x\n ret k"
+    assert loop_counts(program)["mul"] == 2
+    assert_unchanged(program, *[[n, 100] for n in range(9)])
 
 
 def test_a_loop_with_two_long_arms_keeps_one_copy_of_its_branch():

@@ -125,3 +125,18 @@ def test_a_quotient_and_its_remainder_share_the_work():
     program = "func f(x: i64) -> i64\n r = rem x, 10\n q = div x, 10\n r = xor r, q\n ret r"
     assert counts(program)["mulh"] == 1
     assert_unchanged(program, [-12345], [99])
+
+
+@pytest.mark.parametrize(("divisor", "divides"), [(7, True), (9, False), (17, False)])
+def test_a_remainder_of_less_than_twice_the_divisor_is_a_subtraction(divisor, divides):
+    program = f"func f(x: i64) -> i64\n x = and x, 15\n x = rem x, {divisor}\n ret x"
+    assert ("mulhu" in counts(program)) == divides
+    assert_unchanged(program, *[[x] for x in range(17)])
+
+
+@pytest.mark.parametrize(("low", "selects"), [(2, 0), (5, 0), (6, 1)])
+def test_a_clamp_is_a_min_of_a_max_if_its_bounds_are_in_order(low, selects):
+    inner = f"func f(x: i64) -> i64\n y = max x, {low}\n"
+    program = inner + "c = gt x, 5\n y = select c, 5, y\n ret y"
+    assert counts(program)["select"] == selects
+    assert_unchanged(program, *[[x] for x in range(9)])
