@@ -88,14 +88,18 @@ BINARY(mulhu, i32x8, HIGH_HALVES(u64, UNSIGNED(i32x8, a), UNSIGNED(i32x8, b)))
                const Elements x = (Elements)a, y = (Elements)b;                   \
                (i32x8)(__VA_ARGS__);                                              \
            }))
-#define PACKED_OPS(bits)                                         \
-    PACKED(add##bits, u##bits, x + y)                            \
-    PACKED(sub##bits, u##bits, x - y)                            \
-    PACKED(min##bits, i##bits, __builtin_elementwise_min(x, y))  \
-    PACKED(max##bits, i##bits, __builtin_elementwise_max(x, y))  \
-    PACKED(minu##bits, u##bits, __builtin_elementwise_min(x, y)) \
-    PACKED(maxu##bits, u##bits, __builtin_elementwise_max(x, y)) \
-    PACKED(eq##bits, u##bits, x == y)                            \
+#define PACKED_OPS(bits)                                              \
+    PACKED(add##bits, u##bits, x + y)                                 \
+    PACKED(sub##bits, u##bits, x - y)                                 \
+    PACKED(adds##bits, i##bits, __builtin_elementwise_add_sat(x, y))  \
+    PACKED(subs##bits, i##bits, __builtin_elementwise_sub_sat(x, y))  \
+    PACKED(addsu##bits, u##bits, __builtin_elementwise_add_sat(x, y)) \
+    PACKED(subsu##bits, u##bits, __builtin_elementwise_sub_sat(x, y)) \
+    PACKED(min##bits, i##bits, __builtin_elementwise_min(x, y))       \
+    PACKED(max##bits, i##bits, __builtin_elementwise_max(x, y))       \
+    PACKED(minu##bits, u##bits, __builtin_elementwise_min(x, y))      \
+    PACKED(maxu##bits, u##bits, __builtin_elementwise_max(x, y))      \
+    PACKED(eq##bits, u##bits, x == y)                                 \
     PACKED(gt##bits, i##bits, x > y)
 PACKED_OPS(8)
 PACKED_OPS(16)

@@ -338,7 +338,8 @@ GREATER: Final = _binary("greater", 0, "")
 LOADSEXT: Final = Op("loadsext", "", "")
 
 # What the loop vectoriser makes. WIDEN8 turns the two low bytes of each 32-bit lane into halfwords,
-# and NARROW8 turns them back. The PACKED ops take an i32x8 as elements of 8 or 16 bits.
+# and NARROW8 turns them back. The PACKED ops take an i32x8 as elements of 8 or 16 bits,
+# where an s after add or sub means that it saturates.
 # STOREWHERE writes the lanes of c at the address a, where the mask b holds. SINGLE rounds f64 lanes
 # to the precision of an f32. ALTERNATE gives the even lanes of a, and then the odd ones of b.
 # ZIPLOW and ZIPHIGH take lanes from a and b in turn, out of their low halves or their high ones.
@@ -352,7 +353,7 @@ WIDEN8: Final = _unary("widen8", 0, "")
 NARROW8: Final = _unary("narrow8", 0, "")
 PACKED: Final = {
     name + bits: _binary(name + bits, 0, "")
-    for name in "add sub mul mulhu min max minu maxu eq gt".split()
+    for name in "add adds addsu sub subs subsu mul mulhu min max minu maxu eq gt".split()
     for bits in ("8", "16")
     if bits == "16" or not name.startswith("mul")
 }

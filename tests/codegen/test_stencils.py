@@ -166,7 +166,10 @@ def packed(name, a, b):
          for lane in lanes for at in range(0, 32, int(bits))]
         for lanes in (a, b)
     )  # fmt: skip
-    results = map(PACKED[stem.removesuffix("u")], x, y)
+    results = map(PACKED[stem.rstrip("su")], x, y)
+    if stem.removesuffix("u").endswith("s"):
+        low = 0 if stem[-1] == "u" else -1 << int(bits) - 1
+        results = [min(max(each, low), low + (1 << int(bits)) - 1) for each in results]
     return unpack(pack(results, element), TYPES["i32x8"])
 
 

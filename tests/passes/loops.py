@@ -13,6 +13,7 @@ FAMILIES = [
     for names in "f64; f32; f32; i64; i32; i32; u8; u8; i8; u16; i16; i16 u16; u8 i8 i16; f32 i32; "
     f"f64 i64; f32 f64; u8 i8 i32 u32; {' '.join(HELD)}".split(";")
 ]
+NARROW_FAMILIES = [["u8"], ["u8"], ["i8"], ["i16"], ["u16"], ["u8", "i16"], ["i32"]]
 CONDITIONS = "eq ne lt le gt ge".split()
 UNARY = {"f": "neg abs sqrt floor ceil trunc nearest", "i": "neg not abs sext8 sext16 sext32"}
 BINARY = {"f": "add sub mul div min max", "i": "add sub mul and or xor min max"}
@@ -21,21 +22,22 @@ SHIFTS = "shl shr shru rotl rotr".split()
 ARRAYS = "abc"
 STRIDES = [[2], [1, 2], [1, 2, 3, 4], [3]]
 RANGES = [(-20, 30), (-97, 25), (128, 255), (9, 400), (2**31 - 1, 2**32 - 1), (-300, 9), (5, 2**31)]
+WINDOWS = [(0, 255), (-128, 127), (0, 65535), (-32768, 32767), (-(2**31), 2**31 - 1), (84, 99)]
 
 
 class Loop:
-    def __init__(self, seed):
+    def __init__(self, seed, narrow=False):
         self.rng = rng = random.Random(seed)
-        family = rng.choice(FAMILIES)
+        family = rng.choice(NARROW_FAMILIES if narrow else FAMILIES)
         self.types = {name: rng.choice(family) for name in ARRAYS}
         self.held = sorted({HELD[type_] for type_ in self.types.values()})
-        self.held += [rng.choice(["i64", "f64", "i32"])] * (rng.random() < 0.2)
+        self.held += [rng.choice(["i64", "f64", "i32"])] * (rng.random() < 0.2 and not narrow)
         self.counter = rng.choice(["i64", "i64", "i32"])
         self.checked = rng.random() < 0.6
         self.pool = {type_: [f"k{type_}"] for type_ in self.held}
         self.sum_type = rng.choice(self.held)
         self.falling = rng.choice([0, 0, 0, 0, 0, 0.5, 1])
-        self.strides = rng.choice([[1]] * 8 + STRIDES)
+        self.strides = rng.choice([[1]] * (24 if narrow else 8) + STRIDES)
         self.wraps = rng.random() < 0.15
         self.widens = family == ["f32"] and rng.random() < 0.5
         if self.widens:
@@ -45,6 +47,7 @@ class Loop:
         self.extends = family == ["i32"] and rng.random() < 0.6
         if self.extends:
             self.held, self.pool["i64"], self.sum_type = ["i64"], ["ki64"], "i64"
+        self.narrows = 0.95 if narrow else 0
         self.ops, self.cold, self.names = [], [], 0
         self._function()
 
@@ -58,7 +61,7 @@ class Loop:
         return name
 
     def pick(self, type_):
-        return self.rng.choice(self.pool[type_][-3:] + self.pool[type_][:1])
+        return self.rng.choice(self.pool[type_][-3:] + self.pool[type_][:1] * (not self.narrows))
 
     def operand(self, type_):
         rng = self.rng
@@ -112,7 +115,9 @@ class Loop:
     def compute(self):
         rng, type_ = self.rng, self.rng.choice(self.held)
         kind, a = rng.random(), self.pick(type_)
-        if kind < 0.05 and type_[0] == "i":
+        if type_[0] == "i" and rng.random() < self.narrows:
+            self.narrow(type_, a)
+        elif kind < 0.05 and type_[0] == "i":
             self.emit(type_, rng.choice(DIVISIONS), a, rng.choice([3, 7, 8, -10, 1000]))
         elif kind < 0.4:
             self.emit(type_, rng.choice(BINARY[type_[0]].split()), a, self.operand(type_))
@@ -141,6 +146,31 @@ class Loop:
             self.emit(type_, rng.choice(["addo", "subo", "mulo"]), a, self.operand(type_), "fail")
         else:
             self.ops.append((*self.test("j"), rng.choice(["fail", "fail", "done"])))
+
+    def narrow(self, type_, a):
+        """Arithmetic in small ranges, with the checks, clamps and choices that go with it."""
+        rng, kind = self.rng, self.rng.random()
+        low, high = rng.choice(WINDOWS)
+        b = rng.choice([self.pick(type_), rng.choice([1, 3, 26, 100, -1, -32, -84])])
+        if kind < 0.1:
+            self.emit(type_, rng.choice(["neg", "abs", "not"]), a)
+        elif kind < 0.2:
+            self.emit(type_, rng.choice(SHIFTS[:3]), a, rng.choice([1, 2, 9, f"k{type_}"]))
+        elif kind < 0.4:
+            self.ops.append(("sub", moved := self.name(), a, low))
+            self.ops.append(("leu", holds := self.name(), moved, high - low))
+            self.ops.append(("add", shifted := self.name(), a, b))
+            self.ops.append((rng.choice(DIVISIONS[:4]), arm := self.name(), shifted, 26))
+            self.emit(type_, "select", holds, *rng.sample([arm, a], 2))
+            self.pool[type_] += [arm] * (rng.random() < 0.2)
+        else:
+            a = self.emit(type_, rng.choice("add add sub sub mul xor".split()), a, b)
+        if rng.random() < 0.3:
+            self.emit(type_, "min", self.emit(type_, "max", a, low), high)
+            del self.pool[type_][-2]
+        elif rng.random() < 0.4:
+            self.ops.append(("sub", moved := self.name(), self.pool[type_][-1], low))
+            self.ops.append(("jgtu", moved, high - low, "fail"))
 
     def accumulate(self, op):
         term = self.pick(self.sum_type)
@@ -183,7 +213,7 @@ class Loop:
         for name in rng.sample(ARRAYS, rng.randint(1, 3)):
             self.load(name)
         carrying = BINARY[self.sum_type[0]] + " lt gt ge" + " addo subo" * (self.sum_type[0] == "i")
-        op = rng.choice(carrying.split()) if rng.random() < 0.3 else None
+        op = rng.choice(carrying.split()) if rng.random() < 0.3 - self.narrows / 4 else None
         for _ in range(rng.randrange(6)):
             step = rng.random()
             if step < 0.7:
@@ -211,10 +241,10 @@ class Loop:
     def call(self, function, number):
         """All that shows of a call. Arrays of one type share memory, and often overlap."""
         rng = random.Random(number)
-        tame = rng.random() < 0.5
+        tame, top = rng.random() < 0.5, rng.choice([4, 12, 100, 128])
 
         def value(type_):
-            return rng.randrange(100) if tame and rng.random() < 0.99 else edges.value(rng, type_)
+            return rng.randrange(top) if tame and rng.random() < 0.99 else edges.value(rng, type_)
 
         memory = {
             type_: array.array(edges.ARRAY_CODES[type_], [value(type_) for _ in range(330)])
@@ -236,9 +266,9 @@ class Loop:
         return repr((result, memory))
 
 
-def check(seed, backend="stencil", reference="interp", calls=4):
+def check(seed, backend="stencil", reference="interp", calls=4, narrow=False):
     """Asserts that a loop does the same with and without the passes, and gives it compiled."""
-    loop = Loop(seed)
+    loop = Loop(seed, narrow)
     plain = cnp.compile(loop.ops, backend=reference, opt=0)
     fast = cnp.compile(loop.ops, backend=backend, opt=1)
     for number in range(seed * calls, (seed + 1) * calls):

@@ -4,6 +4,7 @@ import array
 import ctypes
 import mmap
 import re
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -16,11 +17,19 @@ from tests.edges import ARRAY_CODES
 from tests.passes import loops
 
 
-def is_vectorised(ops):
+def optimised(ops):
     program = check(ops)
     optimise(program, True)
-    insts = [inst for block in program.functions[0].blocks for inst in block.insts]
-    return any((inst.dst.type.family | inst.c.type.family) & VECTOR for inst in insts)
+    return [inst for block in program.functions[0].blocks for inst in block.insts]
+
+
+def is_vectorised(ops):
+    return any((inst.dst.type.family | inst.c.type.family) & VECTOR for inst in optimised(ops))
+
+
+def steps_of_vector_loops(ops):
+    """The count of a vector loop's turns is rounded down to a multiple of its lanes."""
+    return {-inst.b.bits for inst in optimised(ops) if inst.op.name == "and" and inst.b.constant}
 
 
 def loop(body, a="f64", b=None, carried="i64"):
@@ -43,6 +52,7 @@ SIMPLE = {
     **{type_: loop([("mul", "y", "x", 3), KEEP], type_) for type_ in ARRAY_CODES},
     "widening": loop([("conv", "y", "f64", "x"), KEEP], "u8", "f64"),
     "narrowing": loop([("conv", "y", "f32", "x"), KEEP], "f64", "f32"),
+    "rounding an i64": loop([("conv", "y", "f32", "x"), KEEP], "i64", "f32"),
     "truncating": loop([("conv", "y", "i32", "x"), KEEP], "f32", "i32"),
     "f32 arithmetic among f64s": loop(
         [("conv", "z", "f32", "x"), ("div", "z", "z", 3), ("conv", "y", "f64", "z"), KEEP]
@@ -60,7 +70,7 @@ SIMPLE = {
         f"every {stride} {type_}": loop([("mul", "j", "i", stride), *GATHER[stride], KEEP], type_)
         for stride, type_ in [(2, "f64"), (2, "i32"), (2, "u8"), (4, "f32"), (4, "i16"), (3, "f64")]
     },
-    **{f"pairs of {type_}": loop(PAIRS, type_) for type_ in ("f64", "f32", "i16")},
+    **{f"pairs of {type_}": loop(PAIRS, type_) for type_ in ("f64", "f32", "i16", "u8")},
     "a scattered store": loop([("sqrt", "y", "x"), ("mul", "j", "i", 3), ("set", "b", "j", "y")]),
     "a fixed element": loop([("get", "z", "a", 2), ("add", "y", "x", "z"), KEEP]),
     "overflow": loop([("addo", "y", "x", "s", "fail"), KEEP], "i64"),
@@ -224,6 +234,60 @@ def test_a_64_bit_value_may_outgrow_32_bit_lanes_on_any_turn(step):
         assert got == expected
 
 
+def checked(low, high):
+    return [("sub", "moved", "y", low), ("jgtu", "moved", high - low, "fail"), KEEP]
+
+
+def clamped(low, high):
+    return [("max", "y", "y", low), ("min", "y", "y", high), KEEP]
+
+
+LETTER = [("sub", "t", "x", 97), ("leu", "letter", "t", 25)]
+NARROW = {
+    "a checked sum": lambda *limits: [("add", "y", "x", "z"), *checked(*limits)],
+    "a checked line": lambda *limits: [
+        ("mul", "y", "x", -3),
+        ("add", "y", "y", 99),
+        *checked(*limits),
+    ],
+    "a checked choice": lambda *limits: [
+        *[*LETTER, ("sub", "y", "x", 32), ("select", "y", "letter", "y", "x"), *checked(*limits)]
+    ],
+    "a clamped sum": lambda *limits: [("add", "y", "x", "z"), *clamped(*limits)],
+    "a clamped difference": lambda *limits: [("sub", "y", "x", "z"), *clamped(*limits)],
+    "a distance": lambda *_: [("sub", "y", "x", "z"), ("abs", "y", "y"), KEEP],
+    "a product": lambda *_: [("mul", "y", "x", "z"), KEEP],
+    "the counter": lambda *_: [("mul", "y", "i", -7), ("xor", "y", "y", "x"), KEEP],
+    "a shift by a parameter": lambda *_: [("shr", "y", "x", "s"), ("shl", "y", "y", "s"), KEEP],
+    "ROT13": lambda *_: [
+        *[*LETTER, ("sub", "y", "x", 84), ("rem", "y", "y", 26), ("add", "y", "y", 97)],
+        *[("select", "y", "letter", "y", "x"), KEEP],
+    ],
+}
+
+
+@pytest.mark.parametrize("type_", ["u8", "i8", "u16", "i16"])
+@pytest.mark.parametrize("name", NARROW)
+def test_narrow_elements_stay_in_narrow_lanes_up_to_the_ends_of_their_range(name, type_):
+    code, bits = ARRAY_CODES[type_], int(type_[1:])
+    low = 0 if type_[0] == "u" else -1 << bits - 1
+    high = low + (1 << bits) - 1
+    ops = loop([("get", "z", "b", "i"), *NARROW[name](low, high)], type_)
+    assert 256 // bits in steps_of_vector_loops(ops)
+    functions, rng = (cnp.compile(ops), cnp.compile(ops, opt=0)), Random(0)
+    for turn in range(150):
+        pair = [[rng.randrange(30) for _ in range(70)] for _ in range(2)]
+        for each in pair:
+            each[turn % 70] = rng.choice([low, low + 1, high, 0, 33, 34, 96, 97, 110, 122, 123])
+        outcomes = []
+        for function in functions:
+            a, b = (array.array(code, each) for each in pair)
+            with suppress(ValueError):
+                function(a, b, 70, turn % 18)
+            outcomes.append(b)
+        assert outcomes[0] == outcomes[1], pair
+
+
 @pytest.mark.parametrize("name", [n for n in SIMPLE if re.match("u8|f64|wid|a nei|ov|eve|pai", n)])
 def test_nothing_is_touched_past_the_end_of_an_array(name):
     ops, views = SIMPLE[name], []
@@ -244,6 +308,13 @@ def test_a_store_on_one_side_writes_nothing_on_the_other():
     assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(start), mmap.PAGESIZE, mmap.PROT_READ) == 0
     zeros = memoryview(pages).cast("d")
     assert cnp.compile(SIMPLE["a store on one side"])(zeros, zeros, len(zeros), 7) == 7
+
+
+def test_a_large_integer_rounds_to_f32_only_once():
+    numbers = array.array("q", [*range(20), 2**60 + 2**36 + 1, *range(20)])
+    rounded = array.array("f", numbers)
+    cnp.compile(SIMPLE["rounding an i64"])(numbers, rounded, len(numbers), 0)
+    assert rounded[19:22].tolist() == [19, 2**60 + 2**37, 0]
 
 
 def test_a_sum_of_bytes_may_outgrow_32_bits():
@@ -315,11 +386,12 @@ def test_a_32_bit_counter_may_wrap_on_the_way():
     assert out.tolist() == [*range(2**31 - 20, 2**31), *range(-(2**31), 20 - 2**31)]
 
 
-def test_generated_loops_agree_with_the_interpreter():
+@pytest.mark.parametrize("narrow", [False, True])
+def test_generated_loops_agree_with_the_interpreter(narrow):
     taken = 0
     for seed in range(120):
-        loops.check(seed)
-        taken += is_vectorised(loops.Loop(seed).ops)
+        loops.check(seed, narrow=narrow)
+        taken += is_vectorised(loops.Loop(seed, narrow).ops)
     assert taken > 60
 
 

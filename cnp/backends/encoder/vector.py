@@ -100,6 +100,8 @@ I32X8: Final = {
     "add8:addb sub8:subb min8:minsb max8:maxsb minu8:minub maxu8:maxub eq8:cmpeqb gt8:cmpgtb "
     "add16:addw sub16:subw min16:minsw max16:maxsw minu16:minuw maxu16:maxuw eq16:cmpeqw "
     "gt16:cmpgtw mul16:mullw mulhu16:mulhuw": "vp{0} dst, a, b",
+    "adds8:addsb subs8:subsb addsu8:addusb subsu8:subusb "
+    "adds16:addsw subs16:subsw addsu16:addusw subsu16:subusw": "vp{0} dst, a, b",
     "widen8": "vpshufb dst, a, [=#0080018004800580088009800C800D80]",
     "narrow8": "vpshufb dst, a, [=#0002808004068080080A80800C0E8080]",
     "abs": "vpabsd dst, a",

@@ -16,7 +16,6 @@ from cnp.passes.hoist import preheader
 from cnp.passes.ranges import Ranges
 from cnp.passes.vectorise.accesses import Accesses
 from cnp.passes.vectorise.body import Body
-from cnp.passes.vectorise.halved import Halved
 from cnp.passes.vectorise.lanes import Lanes
 from cnp.passes.vectorise.packed import Packed
 from cnp.passes.vectorise.reductions import Reductions
@@ -42,9 +41,9 @@ def vectorise_loops(ssa: Ssa) -> None:
         if ranges is None:
             ssa.preorder()
             ranges = Ranges(ssa)
-        packed = False
+        sure, count = False, 0
         for width in _widths(loop) if ssa.reducible else []:
-            if packed and width < 4:
+            if sure and width < 4:
                 continue
             lanes = _lanes(loop, width, ranges)
             try:
@@ -53,8 +52,9 @@ def vectorise_loops(ssa: Ssa) -> None:
                 continue
             if not _may_often_overlap(loop) and not _may_be_short(header):
                 ssa.leftovers.add(header)
-            packed = width < 4
-            if not lanes.guesses:
+            # Wider lanes follow those that may hand over, and take what packed ones leave.
+            sure, count = not lanes.guesses, count + 1
+            if sure and (width >= 4 or count > 1):
                 break
     if added:
         ssa.function.blocks += added
@@ -96,8 +96,6 @@ def _widths(loop: Loop) -> list[int]:
 
 def _lanes(loop: Loop, width: i64, ranges: Ranges) -> Lanes:
     setup = Setup(loop, VECTOR_BYTES // width)
-    if width == 4:
-        return Halved(setup, ranges)
     return Packed(setup, width, ranges) if width < 4 else Words(setup, width, ranges)
 
 
@@ -125,8 +123,7 @@ def _vectorise(lanes: Lanes) -> list[Block]:
         raise Unfit
     first = code.blocks[0]
     if hands_over:
-        signs = lanes.signs(lanes.trouble)
-        code.leave_if(signs, ops.NE, code.constant(signs.type, 0), after.block)
+        lanes.leave_on_trouble(after.block)
     body.write_stores()
     if setup.turns is not own_turns:
         setup.check_enough_turns()

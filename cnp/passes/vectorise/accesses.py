@@ -56,6 +56,15 @@ class Accesses:
 
     def store_pairs(self, first: Inst, evens: Value, odds: Value) -> None:
         """Writes two stores as one. Each element of the second follows one of the first."""
+        lanes, code, bits = self.lanes, self.code, 8 * first.type.size
+        if lanes.width == 2 * first.type.size and evens.type is lanes.integers:
+            low = lanes.each((1 << bits) - 1)
+            raised = code.by(ops.SHL, code.compute(ops.AND, odds, low), bits)
+            inst = _like(first, self._pointer(first, 0), first.imm)
+            inst.c = code.compute(ops.OR, code.compute(ops.AND, evens, low), raised)
+            inst.type = lanes.integers
+            code.block.insts.append(inst)
+            return
         for op, offset in (ops.ZIPLOW, 0), (ops.ZIPHIGH, self._stride(first) * self.count // 2):
             inst = self._whole(first, offset)
             inst.c = self.code.compute(op, evens, odds)

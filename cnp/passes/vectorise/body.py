@@ -5,10 +5,12 @@ from __future__ import annotations
 from cnp.ir import ops
 from cnp.ir.flow import dominates
 from cnp.ir.nodes import NONE, Block, Function, Inst, Value
-from cnp.ir.types import ARRAY, F32, I64
+from cnp.ir.types import ARRAY, F32, I64, INTEGER
 from cnp.passes.memory import same_place
 from cnp.passes.vectorise.accesses import Accesses
-from cnp.passes.vectorise.lanes import Lanes
+from cnp.passes.vectorise.arms import find_outcomes
+from cnp.passes.vectorise.lanes import Lanes, Limit
+from cnp.passes.vectorise.limits import confine
 from cnp.passes.vectorise.reductions import Reductions
 from cnp.passes.vectorise.survey import UNEVEN
 from cnp.passes.vectorise.writer import Unfit
@@ -48,6 +50,8 @@ class Body:
         # Those that the block in hand has compared with a length.
         self._checked_indices: list[Value] = []
         self._paths: dict[str, _Path] = {}
+        # Wider lanes remember their checks, which must then hold in all of them.
+        self._outcomes = find_outcomes(self.loop) if lanes.width < 4 else {}
 
     def write(self) -> None:
         """All but the stores."""
@@ -55,11 +59,11 @@ class Body:
             if block is not self.loop.header:
                 self._enter(block)
             self._checked_indices = []
-            for inst in block.insts:
+            for place, inst in enumerate(block.insts):
                 self.code.position = inst.position
                 if inst.op.traits & ops.TERMINATOR:
                     self._leave(inst, block)
-                elif inst.op is not ops.PHI:
+                elif inst.op is not ops.PHI and not _precedes_range_check(inst, block, place):
                     self._translate(inst)
         for number, store in enumerate(self.stores):
             for load in self._loads:
@@ -102,10 +106,12 @@ class Body:
             for path in paths[1:]:
                 lanes.active = self.code.compute(ops.OR, lanes.active, path.mask)
         self._merge_stores(paths)
+        masks = [path.mask for path in paths]
         for phi in block.insts:
             if phi.op is ops.PHI and self.loop.stride(phi.dst) == UNEVEN:
                 values = [phi.args[place] for place in places]
                 self.reductions.follow_choice(phi.dst, values)
+                lanes.merges[phi.dst.id] = list(zip(values, masks, strict=True))
                 lanes.vectors[phi.dst.id] = self._merge(paths, [lanes.of(each) for each in values])
 
     def _merge_stores(self, paths: list[_Path]) -> None:
@@ -139,7 +145,9 @@ class Body:
         elif inst.op is ops.STORE:
             self._store(inst)
         elif self.loop.stride(inst.dst) == UNEVEN:
+            self.lanes.assume(self._outcomes.get(inst.dst.id, []))
             self.lanes.vectors[inst.dst.id] = self.lanes.translate(inst)
+            self.lanes.assume([])
 
     def _leave(self, inst: Inst, block: Block) -> None:
         lanes, loop = self.lanes, self.loop
@@ -147,8 +155,8 @@ class Body:
         yes, no = block.successors[0], block.successors[-1]
         if inst.op is ops.BRANCH and loop.follows(yes) and loop.follows(no):
             mask = lanes.test(inst)
-            self._go(block, yes, lanes.where_active(mask))
-            self._go(block, no, lanes.where_active(self.code.compute(ops.NOT, mask)))
+            self._go(block, yes, lanes.both(lanes.active, mask))
+            self._go(block, no, lanes.both(lanes.active, self.code.compute(ops.NOT, mask)))
             return
         onward, away = (no, yes) if loop.follows(no) else (yes, no)
         if not loop.follows(onward):
@@ -172,10 +180,13 @@ class Body:
 
     def _avoid(self, test: Inst, outcome: bool) -> None:
         """Leaves to the scalar loop any turn on which a test has this outcome."""
+        needed = test.condition.negated if outcome else test.condition
+        limited = test.type.family == INTEGER and test.b.constant and test.b.bits > 0
         if self.loop.is_even(test):
-            self.setup.require(
-                test.a, test.condition.negated if outcome else test.condition, test.b
-            )
+            self.setup.require(test.a, needed, test.b)
+        elif limited and needed in (ops.LTU, ops.LEU) and test.type.size > self.lanes.width:
+            high = test.b.bits - (needed is ops.LTU)
+            confine(self.lanes, Limit(test.a, 0, high, self.lanes.active))
         else:
             mask = self.lanes.test(test)
             self.lanes.hand_over(mask if outcome else self.code.compute(ops.NOT, mask))
@@ -220,6 +231,14 @@ class Body:
             self._early_loads.append(self._loads.copy())
         self.stored[number] = self.lanes.of(value)
         self.partly.pop(number, NONE)
+
+
+def _precedes_range_check(guard: Inst, block: Block, place: int) -> bool:
+    """Whether it looks for a NaN, which the conversion to an integer that follows would find."""
+    if guard.op is not ops.GUARD or guard.condition is not ops.NE or guard.a is not guard.b:
+        return False
+    after = block.insts[place + 1]
+    return after.op is ops.CONV and after.a is guard.a and after.dst.type.family == INTEGER
 
 
 def _length_of(function: Function, load: Inst) -> Value:

@@ -3,28 +3,52 @@
 from __future__ import annotations
 
 from cnp.ir import ops
-from cnp.ir.nodes import NONE, Inst, Value
-from cnp.ir.ops import Condition
+from cnp.ir.nodes import NONE, Block, Inst, Value
+from cnp.ir.ops import Condition, Op
 from cnp.ir.types import (
     F32X8,
     F64X4,
     FLOAT,
     I32X8,
+    I64,
     I64X4,
+    INTEGER,
     TYPES,
     Type,
     wrap,
 )
-from cnp.passes.ranges import Ranges
+from cnp.passes.ranges import Ranges, orders
+from cnp.passes.vectorise.arms import Outcome
 from cnp.passes.vectorise.quotients import find_quotient
 from cnp.passes.vectorise.setup import Setup
 from cnp.passes.vectorise.survey import UNEVEN
 from cnp.passes.vectorise.writer import Unfit, Writer
-from cnp.prelude import Final, i64
+from cnp.prelude import Final, final, i64
 
 SIGN_32: Final = 1 << 31
 _UNCHANGED_BY_ZERO: Final = [ops.ADD, ops.SUB, ops.OR, ops.XOR]
-_RANGE_STEPS: Final = 16
+_RANGE_STEPS: Final = 40
+
+
+@final
+class Limit:
+    """In the lanes of a mask (NONE for all), a value must be from low to high."""
+
+    def __init__(self, value: Value, low: int, high: int, mask: Value) -> None:
+        self.value = value
+        self.low = low
+        self.high = high
+        self.mask = mask
+
+    def on(self, value: Value, low: int, high: int) -> Limit:
+        return Limit(value, low, high, self.mask)
+
+    def is_among(self, others: list[Limit]) -> bool:
+        for other in others:
+            if other.value is self.value and (other.mask is NONE or other.mask is self.mask):
+                if self.low <= other.low and other.high <= self.high:
+                    return True
+        return False
 
 
 class Lanes:
@@ -34,7 +58,10 @@ class Lanes:
         self.setup = setup
         self.loop = setup.loop
         self._ranges = ranges
+        ranges.enter(1)
         self.width = width
+        self.bits = 8 * int(width)
+        self.adding = ops.PACKED.get(f"add{self.bits}", ops.ADD)
         self.integers = I64X4 if width == 8 else I32X8
         self.floats = F64X4 if width == 8 else F32X8
         self.before = Writer(self.loop.ssa, setup.code.position)
@@ -42,10 +69,13 @@ class Lanes:
         self.vectors: dict[int, Value] = {}
         # The lanes of the block in hand, or NONE for all of them.
         self.active = NONE
-        # Where a sign bit is set, the scalar loop must take this vector's turns, and the rest.
+        # Where a lane has it, the next loop must take this vector's turns, and the rest.
         self.trouble = NONE
         # Whether it may hand over turns that wider lanes could take.
-        self.guesses = width < 4
+        self.guesses = False
+        self.limits: list[Limit] = []
+        # For each PHI of an `if`, its arguments with their masks.
+        self.merges: dict[int, list[tuple[Value, Value]]] = {}
         self._steppers: list[Inst] = []
 
     def vector_type(self, type_: Type) -> Type:
@@ -63,9 +93,24 @@ class Lanes:
                 raise Unfit
             vector = self.spread(self.before, self.setup.first(value))
             if stride:
-                vector = self.counter(vector, stride)
+                vector = self._counter(vector, stride)
             self.vectors[value.id] = vector
         return vector
+
+    def _counter(self, start: Value, stride: i64) -> Value:
+        """A variable whose lanes count up from those of `start`."""
+        before, count = self.before, self.setup.lanes
+        bits = 0
+        for lane in range(count):
+            turn = count - 1 - lane if self.loop.falls else lane
+            bits |= int(turn * stride) % (1 << self.bits) << self.bits * int(lane)
+        offsets = before.constant(I64X4, wrap(bits, I64))
+        for word in 1, 2, 3:
+            offsets = before.with_lane(
+                offsets, word, before.constant(I64, wrap(bits >> 64 * word, I64))
+            )
+        first = before.compute(self.adding, start, before.convert(ops.BITCAST, offsets, start.type))
+        return self.stepping(first, self.each(count * stride).bits)
 
     def spread(self, code: Writer, scalar: Value) -> Value:
         vector = self.vector_type(scalar.type)
@@ -97,7 +142,8 @@ class Lanes:
 
     def step(self) -> None:
         for phi in self._steppers:
-            phi.args[1] = self.code.compute(ops.ADD, phi.dst, phi.args[1])
+            op = self.adding if phi.type is self.integers else ops.ADD
+            phi.args[1] = self.code.compute(op, phi.dst, phi.args[1])
 
     def bounds(self, value: Value) -> tuple[int, int]:
         quotient = find_quotient(self.loop.ssa, self.loop.ssa.definition(value))
@@ -112,18 +158,68 @@ class Lanes:
         low, high = self.bounds(value)
         return least <= low and high < SIGN_32
 
-    def test(self, inst: Inst) -> Value:
-        """`x + offset <= limit`, unsigned, asks only that x fit the lanes, and not the sum."""
+    def window(self, unsigned: bool) -> tuple[int, int]:
+        """The least and the greatest number in a lane. Only packed ones are ever unsigned."""
+        half = 1 << self.bits - 1
+        return (0, 2 * half - 1) if unsigned and self.width < 4 else (-half, half - 1)
+
+    def require(self, value: Value, low: int, high: int) -> None:
+        """Keeps to the turns on which a value with an even stride is from low to high."""
+        self.setup.require(value, ops.GE, self.code.constant(value.type, low))
+        self.setup.require(value, ops.LE, self.code.constant(value.type, high))
+
+    def outside(self, vector: Value, low: int, high: int) -> Value:
+        """The mask of the lanes that are not from low to high, by one signed comparison."""
+        least, most = self.window(False)
+        if not 0 <= high - low < most - least:
+            return self.each(0 if high > low else -1)
+        moved = vector if low == least else self.add(vector, self.each(least - low))
+        return self.greater(moved, self.each(least - low + high))
+
+    def _tested_range(self, inst: Inst) -> tuple[Value, int, int]:
+        """For `x + offset <= limit`, unsigned, or its opposite: x and the range. Or else NONE."""
         total, condition = self.loop.ssa.definition(inst.a), inst.condition
         offset = condition.unsigned and total.op is ops.ADD and total.b.constant
-        if not offset or not inst.b.constant or inst.b.bits <= 0 or inst.type.size <= self.width:
+        if offset and inst.b.constant and inst.b.bits > 0:
+            low = -total.b.bits
+            high = low + inst.b.bits - (condition is ops.LTU or condition is ops.GEU)
+            if wrap(high, inst.type) == high and wrap(low, inst.type) == low:
+                return total.a, low, high
+        return NONE, 0, 0
+
+    def assume(self, outcomes: list[Outcome]) -> None:
+        """Lets the bounds go by these outcomes, and by no earlier ones."""
+        ranges = self._ranges
+        ranges.enter(1)
+        for test, holds in outcomes:
+            if test.type.family == INTEGER:
+                condition = test.condition if holds else test.condition.negated
+                ranges.learn(test.a, orders(condition), test.b)
+                value, low, high = self._tested_range(test)
+                if value is not NONE and "<" in condition.sign:
+                    ranges.learn(value, orders(ops.GE), self.code.constant(test.type, low))
+                    ranges.learn(value, orders(ops.LE), self.code.constant(test.type, high))
+
+    def test(self, inst: Inst) -> Value:
+        """A test of a range asks only that its value fit the lanes, and not the sum."""
+        value, low, high = self._tested_range(inst)
+        if value is NONE or inst.type.size <= self.width:
             return self.plain_test(inst)
-        low = -total.b.bits
-        high = low + inst.b.bits - (condition is ops.LTU or condition is ops.GEU)
-        if wrap(high, inst.type) != high or wrap(low, inst.type) != low:
-            return self.plain_test(inst)
-        inside = self.inside(total.a, low, high)
-        return inside if "<" in condition.sign else self.code.compute(ops.NOT, inside)
+        least, most = self.window_of(value)
+        outside = self.outside(self.of(value), max(low, least), min(high, most))
+        return self.code.compute(ops.NOT, outside) if "<" in inst.condition.sign else outside
+
+    def greater(self, a: Value, b: Value) -> Value:
+        return self.compare(a, ops.GT, b)
+
+    def choices(self, inst: Inst) -> list[tuple[Value, Value]]:
+        """What a SELECT or a PHI chooses among, each with its mask."""
+        if inst.op is ops.SELECT:
+            mask = self.test(inst)
+            return [(inst.c, mask), (inst.d, self.code.compute(ops.NOT, mask))]
+        if inst.dst.id not in self.merges:
+            raise Unfit
+        return self.merges[inst.dst.id]
 
     def compare(self, a: Value, condition: Condition, b: Value) -> Value:
         inst = self.code.make(ops.COMPARE, a, b)
@@ -148,31 +244,37 @@ class Lanes:
                 return code.compute(ops.AND, yes, mask)
         return self.choose(mask, yes, no)
 
-    def where_active(self, mask: Value) -> Value:
-        return mask if self.active is NONE else self.code.compute(ops.AND, self.active, mask)
+    def both(self, mask: Value, other: Value) -> Value:
+        if mask is NONE or other is NONE:
+            return other if mask is NONE else mask
+        return self.code.compute(ops.AND, mask, other)
 
-    def hand_over(self, mask: Value) -> None:
-        if mask.constant and not mask.bits:
+    def hand_over(self, trouble: Value) -> None:
+        self.hand_over_in(self.active, trouble)
+
+    def hand_over_in(self, mask: Value, trouble: Value) -> None:
+        if trouble.constant and not trouble.bits:
             return
-        mask = self.where_active(mask)
-        self.trouble = (
-            mask if self.trouble is NONE else self.code.compute(ops.OR, self.trouble, mask)
-        )
+        earlier, trouble = self.trouble, self.both(mask, trouble)
+        self.trouble = trouble if earlier is NONE else self.code.compute(ops.OR, earlier, trouble)
 
-    def signs(self, mask: Value) -> Value:
-        """An integer that is 0 unless a mask holds in some lane."""
-        return self.code.add(self.code.make(ops.SIGNS, mask), self.integers.element)
+    def leave_on_trouble(self, target: Block) -> None:
+        """Packed lanes have trouble in any bit, and the others in the sign."""
+        code, packed = self.code, self.width < 4
+        mask = self.compare(self.trouble, ops.EQ, self.each(0)) if packed else self.trouble
+        signs = code.add(code.make(ops.SIGNS, mask), self.integers.element)
+        code.leave_if(signs, ops.NE, code.constant(signs.type, 0xFF if packed else 0), target)
 
     def each(self, number: int) -> Value:
         """The vector with a number in every lane."""
-        bits = number & (1 << 8 * int(self.width)) - 1
+        bits = number & (1 << self.bits) - 1
         for width in 1, 2:
             if self.width <= width:
                 bits |= bits << 8 * width
         return self.code.constant(self.integers, wrap(bits, self.integers.element))
 
     def add(self, a: Value, b: Value) -> Value:
-        return self.code.compute(ops.ADD, a, b)
+        return self.code.compute(self.adding, a, b)
 
     def add_where(self, mask: Value, vector: Value, number: int) -> Value:
         if not number:
@@ -198,15 +300,15 @@ class Lanes:
         """The wrapped result of addo, subo or mulo. Lanes that may have overflowed hand over."""
         raise Unfit
 
-    def counter(self, start: Value, stride: i64) -> Value:
-        """A variable whose lanes count up from those of `start`."""
+    def overflows(self, op: Op, a: Value, b: Value, result: Value, unsigned: bool) -> Value:
+        """Is trouble in the lanes where a sum, a difference or a product has wrapped."""
         raise Unfit
 
     def plain_test(self, inst: Inst) -> Value:
         raise Unfit
 
-    def inside(self, value: Value, low: int, high: int) -> Value:
-        """The mask of the lanes in which a value is from low to high."""
+    def window_of(self, value: Value) -> tuple[int, int]:
+        """The window in which the lanes are the whole of a value."""
         raise Unfit
 
     def choose(self, mask: Value, yes: Value, no: Value) -> Value:

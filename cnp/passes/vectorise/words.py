@@ -2,7 +2,7 @@
 
 An integer of another width than the lanes is right in the low 32 bits, and a float of another width
 is right once it is rounded to f32. That is enough for some ops, and the rest ask for an `exact`
-operand.
+operand. Where the ranges cannot show that a 64-bit integer fits 32-bit lanes, the loop checks it.
 """
 
 from __future__ import annotations
@@ -15,7 +15,6 @@ from cnp.ir.types import (
     F64,
     FLOAT,
     I32,
-    I32X8,
     I64,
     Type,
     bits_float,
@@ -23,7 +22,9 @@ from cnp.ir.types import (
     wrap,
 )
 from cnp.passes.ranges import Ranges
-from cnp.passes.vectorise.lanes import SIGN_32, Lanes
+from cnp.passes.vectorise.lanes import SIGN_32, Lanes, Limit
+from cnp.passes.vectorise.limits import UNCHECKED, confine
+from cnp.passes.vectorise.quotients import Quotient, find_quotient, is_high_half
 from cnp.passes.vectorise.setup import Setup
 from cnp.passes.vectorise.writer import Unfit
 from cnp.prelude import Final, i64
@@ -33,7 +34,8 @@ _SHIFTS: Final = [ops.SHL, ops.SHR, ops.SHRU]
 _SINGLE_STEPS: Final = 4
 # These give an operand, but for its sign, so it is all one whether that is rounded first.
 _CHOICES: Final = [ops.SELECT, ops.PHI, ops.MOV, ops.MIN, ops.MAX, ops.NEG, ops.ABS]
-# Adding this leaves a whole double below 2**51 in the low bits of the sum.
+# Adding _SHIFTER leaves a whole double of up to this size in the low bits of the sum.
+_EXACT: Final = (1 << 51) - 1
 _SHIFTER: Final = float_bits(1.5 * 2.0**52, F64)
 
 
@@ -41,14 +43,6 @@ class Words(Lanes):
     def __init__(self, setup: Setup, width: i64, ranges: Ranges) -> None:
         super().__init__(setup, width, ranges)
         self._exact: dict[int, Value] = {}
-
-    def counter(self, start: Value, stride: i64) -> Value:
-        before, type_ = self.before, start.type
-        offsets = before.constant(type_, 0)
-        for turn in range(1, type_.lanes):
-            lane = type_.lanes - 1 - turn if self.loop.falls else turn
-            offsets = before.with_lane(offsets, lane, before.constant(type_.element, turn * stride))
-        return self.stepping(before.compute(ops.ADD, start, offsets), type_.lanes * stride)
 
     def exact(self, value: Value) -> Value:
         """Lanes that hold the whole of a value, with its sign."""
@@ -59,9 +53,9 @@ class Words(Lanes):
             if not self._is_single(value, _SINGLE_STEPS):
                 raise Unfit
             return vector
-        if type_ is I64 and not self.within(value, -SIGN_32):
-            self.setup.require(value, ops.GE, self.code.constant(I64, -SIGN_32))
-            self.setup.require(value, ops.LT, self.code.constant(I64, SIGN_32))
+        if type_ is I64:
+            # A value may be used on any side of a branch, so this heeds none.
+            confine(self, Limit(value, -SIGN_32, SIGN_32 - 1, NONE))
         inst = self.loop.ssa.definition(value)
         truncated = type_ is I32 and inst.op is ops.CONV and inst.type.family == FLOAT
         if type_ is I64 or not self.loop.stride(value) or inst.op is ops.LOAD or truncated:
@@ -97,16 +91,9 @@ class Words(Lanes):
     def plain_test(self, inst: Inst) -> Value:
         return self.compare(self.exact(inst.a), inst.condition, self.exact(inst.b))
 
-    def inside(self, value: Value, low: int, high: int) -> Value:
-        return self.between(self.exact(value), max(low, -SIGN_32), min(high, SIGN_32 - 1))
-
-    def between(self, vector: Value, low: int, high: int) -> Value:
-        """The mask of the 32-bit lanes from low to high, by one signed comparison."""
-        code = self.code
-        if not 0 <= high - low < 2 * SIGN_32 - 1:
-            return code.constant(I32X8, -1 if high > low else 0)
-        moved = vector if low == -SIGN_32 else code.by(ops.ADD, vector, wrap(SIGN_32 - low, I32))
-        return self.compare(moved, ops.LT, code.constant(I32X8, high - low + 1 - SIGN_32))
+    def window_of(self, value: Value) -> tuple[int, int]:
+        self.exact(value)
+        return self.window(False)
 
     def choose(self, mask: Value, yes: Value, no: Value) -> Value:
         test = self.loop.ssa.definition(mask)
@@ -120,6 +107,12 @@ class Words(Lanes):
             return self._convert(inst)
         if inst.type.family == FLOAT:
             return self._float(inst)
+        if inst.type is I64 and self.width == 4:
+            quotient = find_quotient(self.loop.ssa, inst)
+            if quotient is not None:
+                return self._divide(quotient)
+            if is_high_half(self.loop.ssa, inst):
+                return NONE  # it is of use only to the shift that makes a quotient of it
         if op is ops.MUL:
             return self._product(self.of(inst.a), self.of(inst.b))
         if op in _BY_LOW_BITS:
@@ -128,10 +121,8 @@ class Words(Lanes):
             return code.compute(op, self.of(inst.a), self.of(inst.b))
         if op in _SHIFTS:
             return self._shift(inst)
-        if op is ops.MIN or op is ops.MAX or (op is ops.ABS and inst.type.size <= self.width):
+        if op is ops.MIN or op is ops.MAX or op is ops.ABS:
             return code.compute(op, self.exact(inst.a), self.exact(inst.b))
-        if op is ops.ABS and self.within(inst.a, 1 - SIGN_32):
-            return code.compute(op, self.of(inst.a))
         if (op is ops.ROTL or op is ops.ROTR) and inst.type.size == self.width:
             a, count = self.of(inst.a), self.of(inst.b)
             back = code.compute(ops.NEG, count)
@@ -144,6 +135,16 @@ class Words(Lanes):
         if op is ops.SEXT8 or op is ops.SEXT16 or op is ops.SEXT32:
             return self._extended(self.of(inst.a), int(op.name.removeprefix("sext")))
         raise Unfit
+
+    def _divide(self, quotient: Quotient) -> Value:
+        code, (low, high) = self.code, self.bounds(quotient.dividend)
+        least = 0 if quotient.base and low <= -SIGN_32 else -SIGN_32
+        confine(self, Limit(quotient.dividend, least, SIGN_32 - 1, NONE))
+        division = quotient.redone(max(low, least), min(high, SIGN_32 - 1), 32)
+        negative = code.by(ops.SHR, self.of(quotient.dividend), 31)
+        x = self.add_where(negative, self.of(quotient.dividend), division.lift)
+        x = code.compute(ops.MULHU, x, self.each(division.multiplier))
+        return self.add_where(negative, code.by(ops.SHRU, x, division.shift), division.offset)
 
     def _product(self, a: Value, b: Value) -> Value:
         """Neither target multiplies 64-bit lanes in one instruction, so two shifts are quicker."""
@@ -192,7 +193,10 @@ class Words(Lanes):
         if op is ops.CONV and source.family == result.family:
             return self.exact(inst.a)
         if op is ops.CONV and result.family == FLOAT:
-            if self.width == 8 and (source is I32 or self.within(inst.a, -SIGN_32)):
+            small = source is I32 or self.within(inst.a, -SIGN_32)
+            if self.width == 8 and (small or result is F32):
+                if not small:
+                    self.hand_over(self.outside(self.of(inst.a), -_EXACT, _EXACT))
                 # AVX2 takes five instructions to convert any 64-bit lanes, and these take two.
                 shifted = code.by(ops.ADD, self.exact(inst.a), _SHIFTER)
                 return code.by(ops.SUB, code.convert(ops.BITCAST, shifted, vector), _SHIFTER)
@@ -205,7 +209,7 @@ class Words(Lanes):
 
     def _truncate(self, a: Value, result: Type) -> Value:
         code = self.code
-        bound = 2.0**31 if result is I32 or self.width == 4 else 2.0**51
+        bound = 2.0**31 if result is I32 or self.width == 4 else float(_EXACT + 1)
         # As integers, magnitudes keep their order, and NaNs are above them all.
         size = code.convert(ops.BITCAST, code.compute(ops.ABS, a), self.integers)
         most = code.constant(self.integers, float_bits(bound, a.type.element) - 1)
@@ -216,24 +220,27 @@ class Words(Lanes):
         return code.by(ops.SUB, code.convert(ops.BITCAST, shifted, self.integers), _SHIFTER)
 
     def checked(self, inst: Inst) -> Value:
-        code = self.code
-        a, b = self.exact(inst.a), self.exact(inst.b)
-        if inst.type.size != self.width or (inst.op is ops.MULO and self.width == 4):
+        code, op = self.code, UNCHECKED[inst.op]
+        a, b = self.of(inst.a), self.of(inst.b)
+        if inst.type.size < self.width:
             raise Unfit
-        if inst.op is ops.MULO:
+        result = self._product(a, b) if op is ops.MUL else code.compute(op, a, b)
+        if inst.type.size > self.width:
+            self.vectors[inst.dst.id] = result
+            self.exact(inst.dst)
+        elif op is ops.MUL and self.width == 8:
             moved = code.by(ops.ADD, a, SIGN_32)
             if not self.within(inst.b, -SIGN_32):
                 moved = code.compute(ops.OR, moved, code.by(ops.ADD, b, SIGN_32))
             self.hand_over(code.compute(ops.NEG, code.by(ops.SHRU, moved, 32)))
-            return self._product(a, b)
-        op: Op = ops.ADD if inst.op is ops.ADDO else ops.SUB
-        result = code.compute(op, a, b)
-        self.hand_over(self.overflows(op, a, b, result))
+        else:
+            self.hand_over(self.overflows(op, a, b, result, False))
         return result
 
-    def overflows(self, op: Op, a: Value, b: Value, result: Value) -> Value:
-        """Has the sign bit set in the lanes where a sum or a difference has wrapped."""
+    def overflows(self, op: Op, a: Value, b: Value, result: Value, unsigned: bool) -> Value:
         code = self.code
+        if op is ops.MUL:
+            return self.compare(code.compute(ops.MULH, a, b), ops.NE, code.by(ops.SHR, result, 31))
         if b.constant and b.bits:
             grows = (b.bits > 0) == (op is ops.ADD)
             return self.compare(result, ops.LT if grows else ops.GT, a)

@@ -41,6 +41,8 @@ class Writer:
     def compute(self, op: Op, a: Value, b: Value = NONE) -> Value:
         if op is ops.NOT and a.constant:
             return self.constant(a.type, ~a.bits)
+        if op is ops.NOT and self.ssa.definition(a).op is ops.NOT:
+            return self.ssa.definition(a).a
         return self.add(self.make(op, a, b), a.type)
 
     def by(self, op: Op, a: Value, bits: int) -> Value:
