@@ -7,7 +7,7 @@ import struct
 import sys
 
 from cnp.ir.types import BOOL, FLOAT, Type
-from cnp.prelude import Final, Sequence
+from cnp.prelude import Any, Final, Sequence
 from cnp.runtime.foreign import python_api
 
 # Py_buffer: its first word is the address.
@@ -64,7 +64,11 @@ def cell_of(*words: int) -> Cell:
 
 def view_at(address: int, length: int, element: Type) -> memoryview:
     """Raw memory as an array."""
-    code = next(code for code in formats(element) if struct.calcsize(code) == element.size)
     raw = (ctypes.c_char * (length * element.size)).from_address(address or id(None))
-    view: memoryview = memoryview(raw).cast("B").cast(code)  # type: ignore[call-overload]
+    return as_array(raw, element)
+
+
+def as_array(buffer: Any, element: Type) -> memoryview:
+    code: Any = next(code for code in formats(element) if struct.calcsize(code) == element.size)
+    view: memoryview = memoryview(buffer).cast("B").cast(code)
     return view

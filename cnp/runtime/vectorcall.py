@@ -5,7 +5,7 @@ That is thrice as fast as `__call__`, which still serves an instance whose slot 
 
 from __future__ import annotations
 
-from ctypes import c_size_t, py_object
+from ctypes import c_size_t, cast, py_object
 
 from cnp.prelude import TYPE_CHECKING, Any
 from cnp.runtime.buffers import cell_of
@@ -57,6 +57,13 @@ def forward(instance: Any, raw: Function) -> None:
     entry = raw._module.raw_entry(type(instance).__basicsize__)
     # The entry holds the function while it runs, so this may replace one that is running.
     instance._entry, instance._code, instance._forwarded = entry, id(raw), raw
+
+
+def arguments(vector: int, count: int, keywords: int) -> tuple[list[object], dict[str, object]]:
+    """What was passed to a raw function."""
+    names = cast(keywords, py_object).value if keywords else ()
+    given: Any = (py_object * (count + len(names))).from_address(vector) if vector else []
+    return given[:count], dict(zip(names, given[count:], strict=True))
 
 
 def call_raw(raw: Function, args: tuple[object, ...], keywords: dict[str, object]) -> Any:

@@ -11,6 +11,7 @@ from cnp.frontends.jit.errors import Unsupported
 from cnp.frontends.jit.guards import Row
 from cnp.frontends.jit.objects import snapshot, value_of
 from cnp.frontends.jit.values import MAX, MIN, Array, Float, Int, Value, Word, leaves
+from cnp.runtime.native.cpython import CELL_CONTENT
 
 # A namespace or a cell, by its id, and a name in it.
 Key: TypeAlias = tuple[int, str]
@@ -33,7 +34,7 @@ def _address(thing: object) -> int:
 def _fetch(code: Emitter, holder: Holder, name: str, otherwise: str) -> Word:
     """A new reference to a name's object. Another thread could free a borrowed one at any poll."""
     if isinstance(holder, CellType):
-        content = code.compute("load", "ptr", id(holder), boxing.BODY)
+        content = code.compute("load", "ptr", id(holder), CELL_CONTENT)
         code.emit("jz", content, otherwise)
         return boxing.new_reference(code, content)
     get = code.module.keep(holder.get)
@@ -102,7 +103,7 @@ class Assumptions:
                 (number,) = leaves(boxing.unbox(code, found, thing, otherwise))
                 code.emit("setglobal", self._globals[key], number.word)
             elif isinstance(holder, CellType):
-                boxing.expect(code, "ptr", id(holder), boxing.BODY, _address(thing), otherwise)
+                boxing.expect(code, "ptr", id(holder), CELL_CONTENT, _address(thing), otherwise)
         # An array's shape, type and place in memory can change under its name.
         for thing, was in self._arrays.values():
             now = boxing.unbox(code, id(thing), snapshot(thing), otherwise)

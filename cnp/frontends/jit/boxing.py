@@ -40,10 +40,7 @@ from cnp.frontends.jit.values import (
     literal,
 )
 from cnp.runtime.native import ndarray
-
-# What follows an object's header: a number, a cell's content, or a tuple's length.
-BODY: Final = 16
-ITEMS: Final = tuple.__basicsize__
+from cnp.runtime.native.cpython import HEADER, TUPLE_ITEMS
 
 _ARRAY: Final = SimpleNamespace(
     data=ndarray.DATA, ndim=ndarray.RANK, shape=ndarray.SHAPE, strides=ndarray.STRIDES
@@ -106,16 +103,18 @@ def _content(code: Emitter, thing: Word, example: Any, like: Value, otherwise: s
             return _read_header(code, thing, thing, array_shape(like), "")
         return _unbox_buffer(code, thing, example, array_shape(like), otherwise)
     if isinstance(like, Tuple):
-        expect(code, "i64", thing, BODY, len(example), otherwise)
-        return Tuple(unbox_each(code, code.compute("add", thing, ITEMS), example, [], otherwise))
+        expect(code, "i64", thing, HEADER, len(example), otherwise)
+        return Tuple(
+            unbox_each(code, code.compute("add", thing, TUPLE_ITEMS), example, [], otherwise)
+        )
     if isinstance(like, Bool):
         return Bool(code.compute("eq", thing, id(True)), 0, 1)
     if isinstance(like, Integer):
         code.emit("jne", code.extern("_PyLong_NumBits", "ptr i64", thing), 64, otherwise)
         return Int(code.extern("PyLong_AsUnsignedLongLongMask", "ptr i64", thing), 0, UMAX)
     if isinstance(like, Scalar):
-        return Scalar(like.element, memory.load(code, like.element, Address(thing, BODY)))
-    return memory.load(code, "f64" if isinstance(like, Float) else "c128", Address(thing, BODY))
+        return Scalar(like.element, memory.load(code, like.element, Address(thing, HEADER)))
+    return memory.load(code, "f64" if isinstance(like, Float) else "c128", Address(thing, HEADER))
 
 
 def _header(code: Emitter, thing: Word, like: Array) -> Word:
@@ -222,7 +221,7 @@ def _box_scalar(code: Emitter, value: Scalar) -> Word:
         choices = [code.module.keep(dtype.type(truth)) for truth in (True, False)]
         return new_reference(code, code.compute("select", as_int(value.parts[0]).word, *choices))
     thing = code.extern("PyType_GenericAlloc", "ptr i64 object", id(dtype.type), 0)
-    memory.store(code, value.element, Address(thing, BODY), value.parts[0])
+    memory.store(code, value.element, Address(thing, HEADER), value.parts[0])
     return thing
 
 

@@ -1,6 +1,5 @@
 """The object that `cnp.jit` returns."""
 
-import ctypes
 import gc
 from collections.abc import Callable
 from functools import partial, update_wrapper
@@ -137,13 +136,11 @@ def _as_written(function: FunctionType) -> FunctionType:
 def _miss(
     function: "ref[JitFunction[..., Any]]", address: int, count: int, keywords: int
 ) -> object:
-    names = ctypes.cast(keywords, ctypes.py_object).value if keywords else ()
-    passed = (ctypes.py_object * (count + len(names))).from_address(address)[:] if address else []
     owner = function()
     if owner is None:
         raise TypeError("these arguments need another specialisation, but the function is gone")
-    compiled = owner.specialise(*passed[:count], **dict(zip(names, passed[count:], strict=True)))
-    return compiled(address, count, keywords)
+    given, named = vectorcall.arguments(address, count, keywords)
+    return owner.specialise(*given, **named)(address, count, keywords)
 
 
 _Native = vectorcall.extend(JitFunction)

@@ -11,7 +11,7 @@ from cnp.frontends.jit.emitter import Emitter
 from cnp.frontends.jit.values import Array, Word
 from cnp.pipeline import compile as compile_ops
 from cnp.runtime.function import Function
-from cnp.runtime.native import ndarray
+from cnp.runtime.native import cpython, ndarray
 
 # A kind, and the three words that it takes.
 Row: TypeAlias = tuple[int, int, int, int]
@@ -25,8 +25,6 @@ TYPE: Final = 2
 # Then whether the int is above the signed range. If it is not, it is stored at the same place.
 INT: Final = 3
 _END: Final = 4
-
-_TYPE_FIELD: Final = 8
 
 
 def check(code: Emitter, rows: list[Row], objects: Word, ints: Word, otherwise: str) -> None:
@@ -74,7 +72,7 @@ def _routines(backend: str) -> tuple[Function, Function]:
         ("load", "object", "ptr", "objects"),
         ("add", "objects", "objects", 8),
         ("add", "ints", "ints", 8),
-        ("load", "type", "ptr", "object", _TYPE_FIELD),
+        ("load", "type", "ptr", "object", cpython.TYPE),
         ("eq", "itself", "kind", SAME),
         ("select", "found", "itself", "object", "type"),
         ("jne", "found", "first", "unfit"),

@@ -15,6 +15,7 @@ from cnp.frontends.jit.objects import argument_value, snapshot
 from cnp.frontends.jit.values import NONE, Value, leaves
 from cnp.pipeline import compile as compile_ops
 from cnp.runtime.function import Function
+from cnp.runtime.native import cpython
 
 # An entry takes what a vectorcall does: the arguments' address, their count, and their keywords.
 _PARAMETERS: Final = [("arguments", "ptr"), ("count", "i64"), ("keywords", "ptr")]
@@ -88,10 +89,10 @@ class Specialisation:
         code.emit("jne", "count", count, other)
         code.emit("jz" if keywords else "jnz", "keywords", other)
         if keywords:
-            boxing.expect(code, "i64", "keywords", boxing.BODY, len(keywords), other)
+            boxing.expect(code, "i64", "keywords", cpython.SIZE, len(keywords), other)
         for place, keyword in enumerate(keywords):
             name, same = (
-                code.compute("load", "ptr", "keywords", boxing.ITEMS + 8 * place),
+                code.compute("load", "ptr", "keywords", cpython.TUPLE_ITEMS + 8 * place),
                 code.name("same"),
             )
             wanted = self._program.keep(keyword)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from cnp.errors import quote
 from cnp.frontends.source import Source
 from cnp.frontends.text.atoms import read_number_token
 from cnp.ir.types import ARRAY, BOOL, CONSTPTR, INTEGER, OBJECT, PTR, TYPES, Type, wrap
-from cnp.runtime.buffers import formats
+from cnp.runtime.buffers import as_array
 
 _TRUTHS = {"false": 0, "true": 1}
 
@@ -48,8 +47,7 @@ def _argument(word: str, type_: Type) -> object:
     if inside.startswith("[") and inside.endswith("]"):
         inside = inside[1:-1].strip()
     items = re.split(r"\s*,\s*|\s+", inside.removesuffix(",").rstrip()) if inside else []
-    code: Any = next(code for code in formats(element) if struct.calcsize(code) == element.size)
-    array: Any = memoryview(bytearray(len(items) * element.size)).cast(code)
+    array: Any = as_array(bytearray(len(items) * element.size), element)
     for index, item in enumerate(items):
         array[index] = _number(item, element)
     return array

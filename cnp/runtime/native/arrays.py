@@ -16,7 +16,7 @@ from cnp.runtime.native.thunks import Ops, Thunks, copy
 _VIEW_BYTES: Final = 8 * buffers.VIEW_WORDS
 _VIEW_OWNER: Final = 8
 _VIEW_LENGTH, _VIEW_ITEM_SIZE, _VIEW_DIMENSIONS, _VIEW_FORMAT = 16, 24, 36, 40
-_WRITABLE, _FORMAT_AND_C_CONTIGUOUS = 0x01, 0x3C
+_FORMAT_AND_C_CONTIGUOUS: Final = 0x3C  # and 1 asks for a writable one
 
 # The struct code of each of NumPy's type numbers.
 _NUMPY_CODES: Final = "?bBhHiIlLqQfd"

@@ -62,6 +62,7 @@ HEADER: Final = object.__basicsize__
 TYPE: Final = HEADER - 8
 SIZE: Final = HEADER  # of an int or a tuple
 FLOAT_VALUE: Final = HEADER
+CELL_CONTENT: Final = HEADER
 INT_DIGITS: Final = HEADER + 8
 TYPE_NAME: Final = HEADER + 8
 TUPLE_ITEMS: Final = tuple.__basicsize__

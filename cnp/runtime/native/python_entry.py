@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
-
 from cnp.codegen import context
 from cnp.ir.nodes import Signature, Symbol
 from cnp.ir.types import ARRAY, CONSTPTR, OBJECT, PTR, Type
-from cnp.prelude import Any, Final, cache
+from cnp.prelude import Final, cache
 from cnp.runtime import values, vectorcall
 from cnp.runtime.buffers import word_bytes
 from cnp.runtime.function import Function
@@ -199,17 +197,14 @@ def _box_results(results: list[str], signature: Signature) -> Ops:
 
 def _pack(function: Function, vector: int, count: int, keywords: int) -> tuple[bytes, object]:
     """The entry's slow path: the words of a vectorcall's arguments, and what they point into."""
-    count &= cpython.COUNT_MASK
-    names: Any = values.from_word(keywords, OBJECT) or ()
-    if names and len(function._symbol.param_names) <= _MOST_UNBOXED:
+    given, named = vectorcall.arguments(vector, count & cpython.COUNT_MASK, keywords)
+    if named and len(function._symbol.param_names) <= _MOST_UNBOXED:
         from cnp.runtime.native.keywords import accept
 
         accept(function, _TABLE, _MOST_UNBOXED)
-    given = list((ctypes.py_object * (count + len(names))).from_address(vector))
     views: list[memoryview] = []
     try:
-        by_name = dict(zip(names, given[count:], strict=True))
-        words = values.to_arguments(function._symbol, given[:count], by_name, views)
+        words = values.to_arguments(function._symbol, given, named, views)
     except BaseException:
         for view in views:
             view.release()
