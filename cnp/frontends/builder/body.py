@@ -187,7 +187,8 @@ class Body:
         if op is ops.MOV:
             raise mistake(f'a variable of {types[0]} cannot take {types[1]}; add .to("{types[0]}")')
         mixed = " and ".join(map(str, types))
-        raise mistake(f'{op.name} mixes {mixed}; convert one, as with .to("{widest.element}")')
+        common = max(types, key=lambda type_: (type_.family == FLOAT, type_.size)).element
+        raise mistake(f'{op.name} mixes {mixed}; convert one, as with .to("{common}")')
 
     def _as(self, type_: Type, source: object) -> object:
         return (

@@ -140,6 +140,9 @@ class Value:
     def __divmod__(self, other: Operand) -> tuple[Value, Value]:
         return self // other, self % other
 
+    def __rdivmod__(self, other: Operand) -> tuple[Value, Value]:
+        return other // self, other % self
+
     def __pos__(self) -> Value:
         return self._body.compute(OPS["mov"], (self,))
 
@@ -177,6 +180,9 @@ class Value:
             "a value is no Python number; write `with b.for_(n) as i:` for `range`, "
             'x.to("f64") for `float`, and b.sqrt(x) and the like for `math`'
         )
+
+    def __round__(self, digits: object = None) -> NoReturn:
+        raise mistake('a value is no Python number; write b.nearest(x), and .to("i64") for an int')
 
     def __len__(self) -> NoReturn:
         self.__iter__()

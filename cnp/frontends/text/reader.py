@@ -76,6 +76,10 @@ def _no_op(word: str, following: str, assigns: bool) -> str:
     if assigns and following in "(+-*/&|^<>" and len(following) < 2:
         meant = CALL if following == "(" else ADD if following else MOV
         return f"expected an op, not {describe(word)}; write: {usage(meant)}"
+    if word in ("/", ";"):
+        return f'expected an op, not {quote(word)}; a comment starts with "#"'
+    if following and following in "+-*/&|^<>":
+        return f"{quote(word)} is not an op, and there are no operators; write: {usage(ADD)}"
     return unknown("op", word, [op.name for op in OPS.values() if not op.traits & RUNTIME_ONLY])
 
 

@@ -161,6 +161,7 @@ def test_each_method_gives_the_type_that_the_checker_gives(type_):
         (["f64"], "i64", lambda b, x: x.to("u8"), (300.9,), 44),
         (["f32"], "i64", lambda b, x: x.to("bool"), (0.5,), 1),
         (["i64"], ["i64", "i64"], lambda b, x: divmod(x, 3), (-7,), (-3, 2)),
+        (["i64"], ["i64", "i64"], lambda b, x: divmod(7, x), (-3,), (-3, -2)),
         ([], "f64", lambda b: b.sqrt(4), (), 2.0),
     ],
 )

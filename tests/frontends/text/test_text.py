@@ -120,6 +120,8 @@ def test_a_python_target_is_given_again_by_name():
     [
         ("x = addd n, 1", 5, 'unknown op "addd"; did you mean "add"'),
         ("x = mull -1, n", 5, 'did you mean "mul"'),
+        ("n += 1", 1, "there are no operators"),
+        ("// a note", 1, 'a comment starts with "#"'),
         ("x = 5", 5, "write: dst = mov a"),
         ("x = n + 1", 5, "write: dst = add a, b"),
         ("x = f(n)", 5, "write: dsts = call name"),
