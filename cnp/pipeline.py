@@ -5,8 +5,6 @@ A stage that some programs never need is imported on first use, to keep a proces
 
 from __future__ import annotations
 
-import gc
-
 from cnp import targets
 from cnp.codegen.forms import Backend
 from cnp.codegen.generate import generate
@@ -42,14 +40,13 @@ def compile(
     if opt not in _LEVELS:
         raise ValueError(f"opt is 0 or 1, not {quote(opt)}")
     options = Options(compile, backend, 1 if opt else 0, bool(nogil), target)
-    if not (isinstance(ops, list) and len(ops) > _LARGE and gc.isenabled()):
+    if not (isinstance(ops, list) and len(ops) > _LARGE):
         return _compile(ops, options)
     # The collector would walk the growing IR again and again: a quarter of a large compile.
-    try:
-        gc.disable()
-        return _compile(ops, options)
-    finally:
-        gc.enable()
+    from cnp.runtime.collector import paused
+
+    function: Function = paused(_compile, ops, options)
+    return function
 
 
 def _compile(ops: Iterable[object], options: Options) -> Function:

@@ -50,6 +50,8 @@ class Assumptions:
 
     def __init__(self, changing: set[Key]) -> None:
         self._changing = changing
+        # Another thread may add to that while this one compiles.
+        self._known_to_change = changing.copy()
         self._seen: dict[Key, tuple[Holder, object, Value | None]] = {}
         # For each name that is read at each call, the program's global that holds its number.
         self._globals: dict[Key, str] = {}
@@ -80,7 +82,7 @@ class Assumptions:
             except Unsupported as refusal:
                 raise Unsupported(f"{name}: {refusal}") from None
         _, thing, value = self._seen[key]
-        if key not in self._changing or not _is_word(thing):
+        if key not in self._known_to_change or not _is_word(thing):
             return value
         type_ = "f64" if isinstance(value, Float) else "i64"
         self._globals[key] = code.module.declare(key, "global", f"global.{name}", type_)

@@ -1,9 +1,7 @@
 """The object that `cnp.jit` returns."""
 
-import gc
 from collections.abc import Callable
 from functools import partial, update_wrapper
-from threading import RLock
 from types import CodeType, FunctionType, MethodType
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 from weakref import ref
@@ -14,6 +12,7 @@ from cnp.frontends.jit.decorated import Decorated
 from cnp.frontends.jit.errors import compile_error
 from cnp.frontends.jit.specialisation import Specialisation
 from cnp.runtime import vectorcall
+from cnp.runtime.collector import paused
 from cnp.runtime.function import Function
 
 Parameters = ParamSpec("Parameters")
@@ -45,7 +44,6 @@ class JitFunction(Decorated, Generic[Parameters, Result]):
         self._options = options
         self._specialisations: list[Specialisation] = []
         self._changing: set[Key] = set()
-        self._lock = RLock()
 
     def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         known = self._specialisations
@@ -55,27 +53,19 @@ class JitFunction(Decorated, Generic[Parameters, Result]):
 
     def specialise(self, /, *args: object, **kwargs: object) -> Function:
         """Compiles for arguments like these without running, and gives the compiled program."""
-        with self._lock:
-            known = self._specialisations
-            if len(known) == _MOST_SPECIALISATIONS or any(
-                old.assumptions.outdated() for old in reversed(known)
-            ):
-                known = []
-            otherwise = known[-1].compiled if known else partial(_miss, ref(self))
-            # Compiling makes thousands of objects and frees nearly all: none is worth a collection.
-            collecting = gc.isenabled()
-            try:
-                if collecting:  # or else another thread may be about to enable it again
-                    gc.disable()
-                new = Specialisation(
-                    self.function, args, kwargs, otherwise, self._changing, self._options
-                )
-            finally:
-                if collecting:
-                    gc.enable()
-            self._specialisations = [*known, new]
-            vectorcall.forward(self, new.compiled)
-            return new.compiled
+        # A fork could leave a lock held. Where threads race, one's work is lost and done again.
+        known = self._specialisations
+        if len(known) == _MOST_SPECIALISATIONS or any(
+            old.assumptions.outdated() for old in reversed(known)
+        ):
+            known = []
+        otherwise = known[-1].compiled if known else partial(_miss, ref(self))
+        new: Specialisation = paused(
+            Specialisation, self.function, args, kwargs, otherwise, self._changing, self._options
+        )
+        self._specialisations = [*known, new]
+        vectorcall.forward(self, new.compiled)
+        return new.compiled
 
     def _newest(self) -> Function:
         if self._specialisations:

@@ -13,6 +13,7 @@ import pytest
 
 import cnp
 from tests.frontends.jit.oracle import define
+from tests.runtime.programs import run_alone
 
 
 @contextmanager
@@ -125,3 +126,29 @@ def test_the_collector_stays_on_if_another_thread_ends_its_pause(monkeypatch):
     cnp.jit(lambda x: x)(1)
     monkeypatch.undo()
     assert gc.isenabled()
+
+
+def test_a_child_forked_while_another_thread_compiles_can_compile_and_collect():
+    script = """
+        import gc, os, signal, sys, threading, warnings
+
+        f, inside, forked = cnp.jit(lambda x: x + 1), threading.Event(), threading.Event()
+        f(1)
+
+        def wait_inside(*_):
+            if not gc.isenabled():
+                inside.set()
+                forked.wait()
+
+        threading.setprofile(wait_inside)
+        threading.Thread(target=f, args=(1.5,)).start()
+        inside.wait()
+        warnings.simplefilter("ignore")
+        if not os.fork():
+            signal.alarm(20)
+            print(f(1j), gc.isenabled(), flush=True)
+            os._exit(0)
+        forked.set()
+        os.wait()
+    """
+    assert run_alone(script) == "(1+1j) True\n"
