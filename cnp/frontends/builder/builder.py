@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from cnp.errors import quote, unknown
+from cnp.errors import CompileError, quote, unknown
 from cnp.frontends.builder.blocks import Blocks
 from cnp.frontends.builder.layouts import Array, Named, Pointer, Spec, held_layout, stored_layout
 from cnp.frontends.builder.pointers import Address, Place
@@ -15,15 +15,30 @@ from cnp.frontends.builder.symbols import Argument, Callee, Definition, Global, 
 from cnp.frontends.builder.values import Operand, Value, describe
 from cnp.frontends.callers import Site, mistake
 from cnp.frontends.recorder import Recorder
-from cnp.frontends.source import Operation, SourceError
+from cnp.frontends.source import Operation, Source
 from cnp.ir.types import ARRAY, I64, Type
 
-if TYPE_CHECKING:
-    from cnp.runtime.function import Function
+
+class _Built(Source):
+    def located(self, error: CompileError) -> CompileError:
+        """The checker names a variable that the user never saw, so this says where it was made."""
+        name, unassigned, _ = error.cause.removeprefix("variable ").partition(" is read here on")
+        if unassigned and self.position(error.index):
+            start = max(index for index in range(error.index) if self[index][0] == "func")
+            mentions = (at for at in range(start, error.index) if name in quote(self[at][1:2]))
+            cause = (
+                f"this uses a value from {self.position(next(mentions, error.index))}, which may "
+                "not have run; Python's `=` assigns nothing, so make x = b.var(type) before the "
+                "block, and write x.set(...) in it"
+            )
+            error = CompileError(cause, error.index)
+        return super().located(error)
 
 
 class Builder(Recorder, Blocks):
     """Builds a program. Every op is a method, and the first function declared is the entry."""
+
+    _source = _Built
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,27 +56,6 @@ class Builder(Recorder, Blocks):
                 ops += symbol.body.ops
                 sites += symbol.body.sites
         return ops, sites
-
-    def compile(self, **options: Any) -> Function:
-        try:
-            return super().compile(**options)
-        except SourceError as error:
-            raise self._reworded(error) from None
-
-    def _reworded(self, error: SourceError) -> SourceError:
-        """The checker names a variable that the user never saw, so this says where it was made."""
-        name, unassigned, _ = error.cause.removeprefix("variable ").partition(" is read here on")
-        if not unassigned:
-            return error
-        ops = self.ops
-        start = max(index for index in range(error.index) if ops[index][0] == "func")
-        mentions = (index for index in range(start, error.index) if name in quote(ops[index][1:2]))
-        made = next(mentions, error.index)
-        cause = (
-            f"this uses a value from {ops.position(made)}, which may not have run; Python's `=` "
-            "assigns nothing, so make x = b.var(type) before the block, and write x.set(...) in it"
-        )
-        return SourceError(cause, error.index, error.position)
 
     # Declarations.
 

@@ -113,6 +113,8 @@ def test_a_value_that_a_branch_made_is_refused_after_it():
         b.ret(n)  # here
     with reported(r"a value from .*test_mistakes.py:\d+, which may not have run"):
         b.compile(backend="interp")
+    with reported("which may not have run"):
+        cnp.compare(b, 1)
 
 
 @pytest.mark.parametrize("type_", ["i64", "i32", "f64", "f32x8"])
