@@ -95,6 +95,7 @@ SIMPLE = {
         ]
     ),
     "a sum": loop([("add", "s", "s", "x")], "i64"),
+    "a sum of no elements": loop([("xor", "y", "i", 5), ("add", "s", "s", "y")]),
     "a sum of bytes": loop([("add", "s", "s", "x")], "u8"),
     "a count": loop([("jlt", "x", 4, "end"), ("add", "s", "s", 1), ("label", "end")]),
     "a checked sum": loop([("addo", "s", "s", "x", "fail")], "i64"),

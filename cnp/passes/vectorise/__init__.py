@@ -90,7 +90,7 @@ def _may_be_short(header: Block) -> bool:
 
 def _widths(loop: Loop) -> list[int]:
     """The lane widths to try, narrowest first."""
-    widest = max([int(each.type.size) for each in loop.accesses if loop.address_stride(each)])
+    widest = loop.widest()
     return [width for width in (1, 2, 4, 8) if width >= widest]
 
 

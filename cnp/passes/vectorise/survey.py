@@ -1,4 +1,4 @@
-"""Finds out, quickly and without writing code, whether a loop steps evenly through memory."""
+"""Finds out, quickly and without writing code, whether a loop is counted and steps evenly."""
 
 from __future__ import annotations
 
@@ -44,13 +44,19 @@ class Loop:
     @property
     def falls(self) -> bool:
         """Whether the turns go down through each vector's lanes."""
-        return not self.ups
+        return self.downs and not self.ups
 
     def stride(self, value: Value) -> i64:
         """What each turn adds to a value."""
         if self.ssa.defined_at(value) < self.header.index:
             return 0
         return self._strides.get(value.id, UNEVEN)
+
+    def widest(self) -> i64:
+        """The size of the largest element that it steps over; with none, of a value it carries."""
+        sizes = [each.type.size for each in self.accesses if self.address_stride(each)]
+        carried = [phi.type.size for phi in self.phis if self.stride(phi.dst) == UNEVEN]
+        return max(sizes or carried or [0])
 
     def address_stride(self, access: Inst) -> i64:
         base, index = self.stride(access.a), self.stride(access.b)
@@ -135,7 +141,7 @@ class Loop:
                         return False
                 if self._ends_by_count(block):
                     self.last_test, counted = block, True
-        if not counted or not (self.ups or self.downs):
+        if not counted or not self.widest():
             return False
         for access in self.accesses:
             if self.is_scattered(access) and self.partner(access, self.accesses) is None:
