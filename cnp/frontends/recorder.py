@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Recorder:
     """A program that Python is writing. It will do wherever a list of ops does."""
 
-    _source = Source
+    _source_type = Source
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,7 +27,9 @@ class Recorder:
         """The program as a list of ops."""
         ops, sites = self._functions()
         sites = self._sites + sites
-        return self._source(self._declarations + ops, lambda index, _: position_of(sites[index]))
+        return self._source_type(
+            self._declarations + ops, lambda index, _: position_of(sites[index])
+        )
 
     def compile(self, **options: Any) -> Function:
         """`cnp.compile`, with errors and traps at the line that made the op."""

@@ -38,7 +38,7 @@ class _Built(Source):
 class Builder(Recorder, Blocks):
     """Builds a program. Every op is a method, and the first function declared is the entry."""
 
-    _source = _Built
+    _source_type = _Built
 
     def __init__(self) -> None:
         super().__init__()
