@@ -26,7 +26,7 @@ from cnp.ir.nodes import (
     Symbol,
     Value,
 )
-from cnp.ir.ops import ENTER, NE, PENDING, STACK_OVERFLOW, TAILCALL
+from cnp.ir.ops import ENTER, STACK_OVERFLOW, TAILCALL
 from cnp.ir.types import F64, I64, I64X4, INTEGER, VECTOR, VECTOR_BYTES, Type, wrap
 from cnp.prelude import Final, final, i64, mypyc_attr
 from cnp.targets.target import FIRST_FLOAT, INTEGER_REGISTERS, Passing, Target, mask
@@ -290,9 +290,6 @@ class Calls:
             emitter.linker.bind(resume)
         for value in inst.results:
             self._liveness.advance(value)
-        if foreign and self._guarded:
-            emitter.load_context(target.call_register, context.PENDING)
-            emitter.branch(target.call_register, NE, 0, emitter.trap_stub(inst.position, PENDING))
         self._receive(inst.results, target.foreign_results if foreign else target.private, False)
         if inst.op is ENTER:
             emitter.form("close_context")

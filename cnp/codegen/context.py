@@ -10,7 +10,7 @@ STACK_LIMIT: Final = 0  # a function that calls, or whose frame is not small, ch
 COUNTDOWN: Final = 8  # 16 bits of work until the next poll; `enter` reads it and writes it back
 POLL: Final = 16  # a PRESERVING function, called when the countdown wraps
 TRANSFER: Final = 24  # MAX_SIGNATURE_BYTES for the arguments and results that miss a register
-PENDING: Final = 32  # if not zero when a foreign call returns, the code traps
+PENDING: Final = 32  # if not zero, an exception is waiting, and the poll unwinds
 
 # Set by compiled code.
 RECORD: Final = 40  # the record of the LINKED call that is starting
@@ -21,7 +21,7 @@ ENTRY_STACK: Final = 72
 ENTRY_RESUME: Final = 80
 
 # Set by the entry too. Each is the address of a byte that is not zero when a poll should not wait.
-PYTHON_ALARM: Final = 88  # a signal has come, or another thread wants the GIL
+PYTHON_ALARM: Final = 88  # a signal has come, a thread wants the GIL, or PENDING is set
 CANCEL_ALARM: Final = 96
 
 SIZE: Final = 104

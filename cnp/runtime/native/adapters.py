@@ -19,7 +19,6 @@ from cnp.runtime.native.thunks import CACHED_SIGNATURES, Ops, Thunks, call_pytho
 
 _CALLEE: Final = 8
 _SYMBOL: Final = 16
-_FINISH: Final = ("jmp", "finish")
 
 
 def for_python(signature: Signature) -> Thunks:
@@ -46,7 +45,7 @@ def _start(params: tuple[Type, ...], results: tuple[Type, ...]) -> Ops:
 
 
 def _finish(results: list[str]) -> Ops:
-    """Returns, by way of a poll if an alarm rings: the callee may have been slow."""
+    """Returns, by way of a poll if an alarm rings: the callee was slow, or a callback failed."""
     return [
         ("label", "finish"),
         ("load", "python_alarm", "ptr", "context", context.PYTHON_ALARM),
@@ -98,7 +97,7 @@ def _for_python(params: tuple[Type, ...], results: tuple[Type, ...], as_tuple: b
             ("call", None, "Py_DecRef", "object"),
             ("jz", "packed", "done"),
             ("call", None, "Py_DecRef", "packed"),
-            *contexts.leave_python(_FINISH),
+            *contexts.leave_python(),
             *_finish(names),
             ("label", "slow", "cold"),
             ("call", None, "PyErr_Clear"),
@@ -142,8 +141,7 @@ def _for_c(
     args = [f"arg{number}" for number in range(len(every))]
     call = ("calli", names, "callee", types, [type_.name for type_ in results], *args)
     if not needs_gil:
-        checking = contexts.check_pending(_FINISH)
-        return _build([*_start(every, results), call, *checking, *_finish(names)])
+        return _build([*_start(every, results), call, *_finish(names)])
     keeping: Ops = [
         ("jz", "result", "done"),
         ("call", "kept", "keep", "context", "result"),
@@ -158,7 +156,7 @@ def _for_c(
             ("call", "error", "PyErr_Occurred"),
             ("jnz", "error", "failed"),
             *keeping * (OBJECT in results),
-            *contexts.leave_python(_FINISH),
+            *contexts.leave_python(),
             *_finish(names),
         ]
     )
@@ -195,7 +193,9 @@ def release() -> int:
         ("call", "survived", "apply", cpython.immortal(objects.release), "earlier", "key"),
         ("call", None, "Py_DecRef", "key"),
         ("jz", "survived", "failed"),
-        *contexts.leave_python(("ret",)),
+        *contexts.leave_python(),
+        ("label", "finish"),
+        ("ret",),
     ]
     return _build(ops).lasting().address
 

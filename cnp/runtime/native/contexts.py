@@ -54,6 +54,7 @@ _LINKS_LOCK: Final = cpython.zeroed(system.PTHREAD_OBJECT_BYTES)
 cpython.immortal((interrupts.EPOCH, interrupts.ENDED))
 _PRESENT_EPOCH: Final = interrupts.EPOCH.address
 SILENT_ALARM: Final = cpython.text("")
+_RINGING_ALARM: Final = cpython.text("!")
 
 
 def find_thread() -> Ops:
@@ -161,18 +162,6 @@ def drop_objects() -> Ops:
     ]
 
 
-def check_pending(returning: tuple[object, ...]) -> Ops:
-    """Ends a routine that compiled code called. It unwinds if an exception is waiting."""
-    return [
-        ("load", "pending", "ptr", "context", context.PENDING),
-        ("jnz", "pending", "unwind"),
-        returning,
-        ("label", "unwind", "cold"),
-        ("store", ops.PENDING, "i64", "context", context.TRAP_SITE),
-        ("unwind",),
-    ]
-
-
 def overflow() -> Ops:
     """The label `overflow`, which sets a RecursionError."""
     from cnp.runtime.traps import STACK_IS_FULL
@@ -218,8 +207,8 @@ def enter_python() -> Ops:
     ]
 
 
-def leave_python(returning: tuple[object, ...]) -> Ops:
-    """Ends the routine: at `done`, or with an error set at `failed`."""
+def leave_python() -> Ops:
+    """From `done`, goes to `finish`. At `failed` an error is set, and the call unwinds."""
     resuming: Ops = [
         *_count_python(-1),
         ("store", "context", "ptr", "thread", INNERMOST),
@@ -230,11 +219,13 @@ def leave_python(returning: tuple[object, ...]) -> Ops:
         ("load", "waiting", "ptr", "thread", STAND_IN + context.PENDING),
         ("jnz", "waiting", "failed"),
         *resuming,
-        *check_pending(returning),
+        ("jmp", "finish"),
         ("label", "failed", "cold"),
         ("call", None, "catch_all", "context", "thread"),
         *resuming,
-        ("jmp", "unwind"),
+        ("label", "unwind", "cold"),
+        ("store", ops.PENDING, "i64", "context", context.TRAP_SITE),
+        ("unwind",),
     ]
 
 
@@ -242,10 +233,12 @@ def _poll() -> Ops:
     return [
         ("func", "poll", [], None),
         ("context", "context"),
+        ("load", "pending", "ptr", "context", context.PENDING),
+        ("jnz", "pending", "unwind"),
         ("call", "holds_gil", "PyGILState_Check"),
         # While Python shuts down, that says yes to any thread, and there is no GIL to be had.
         ("call", "running", "Py_IsInitialized"),
-        ("jz", "running", "return"),
+        ("jz", "running", "finish"),
         ("jz", "holds_gil", "quiet"),
         *find_breaker(),
         ("load", "rings", "u8", "alarm"),
@@ -262,17 +255,17 @@ def _poll() -> Ops:
         ("add", "now", "now", "nanoseconds"),
         ("call", "thread", "pthread_getspecific", THREAD_KEY),
         ("load", "due", "i64", "thread", NEXT_SIGNAL_CHECK),
-        ("jlt", "now", "due", "return"),
+        ("jlt", "now", "due", "finish"),
         ("add", "due", "now", _SIGNAL_CHECK_NS),
         ("store", "due", "i64", "thread", NEXT_SIGNAL_CHECK),
         *_if_main_thread("python"),
-        ("label", "return"),
+        ("label", "finish"),
         ("ret",),
         # A thread that C made must not wait for the GIL, whose holder may be waiting for it.
         ("label", "cancelled"),
         *_watch_epoch(),
         ("call", "state", "PyGILState_GetThisThreadState"),
-        ("jz", "state", "return"),
+        ("jz", "state", "finish"),
         ("label", "python"),
         *enter_python(),
         ("load", "seen", "i64", "context", EPOCH),
@@ -280,7 +273,7 @@ def _poll() -> Ops:
         call_python("none", interrupts.poll, "K", "seen"),
         ("jz", "none", "failed"),
         ("call", None, "Py_DecRef", "none"),
-        *leave_python(("ret",)),
+        *leave_python(),
     ]
 
 
@@ -339,6 +332,7 @@ def _exceptions() -> Ops:
         ("add", "value", "context", PENDING_VALUE),
         ("add", "traceback", "context", PENDING_TRACEBACK),
         ("call", None, "PyErr_Fetch", "type", "value", "traceback"),
+        ("store", _RINGING_ALARM, "ptr", "context", context.PYTHON_ALARM),
         ("ret",),
         ("label", "unraisable"),
         ("call", None, "PyErr_WriteUnraisable", 0),
