@@ -38,7 +38,7 @@ class Value:
     constant: bool = False
     recorded: bool = True  # this and the next two are the checker's
     forwarded: bool = False
-    in_bounds: bool = False
+    watched: bool = False
     merged: bool = False  # this and the next two are the passes'
     named: bool = False
     carried: bool = False

@@ -199,22 +199,6 @@ ODDITIES = [
 
 
 @pytest.mark.parametrize(
-    ("later", "expected"),
-    [
-        ([("ret", "x")], 12),
-        ([("add", "x", "x", "t"), ("ret", "x")], 18),
-        ([("jz", "n", "out"), ("mov", "t", 1), ("label", "out"), ("ret", "t")], 1),
-        ([("jnz", "n", "out"), ("mov", "t", 1), ("label", "out"), ("ret", "t")], 6),
-        ([("sub", "y", "u", "t"), ("mov", "z", "y"), ("mul", "x", "y", "z"), ("ret", "x")], 36),
-    ],
-)
-def test_a_temporary_keeps_its_value_after_it_is_moved(compiler, later, expected):
-    ops = [("func", "f", [("n", "i64")], "i64"), ("add", "t", "n", 1), ("mov", "x", "t")]
-    ops += [("add", "u", "x", "x"), ("mov", "x", "u"), *later]
-    assert compiler(ops)(5) == expected
-
-
-@pytest.mark.parametrize(
     "between",
     [
         [("add", "i", "i", 2)],

@@ -5,7 +5,6 @@ from __future__ import annotations
 from cnp.errors import CompileError, quote
 from cnp.ir.check.assignment import first_unassigned_read
 from cnp.ir.check.body import Body
-from cnp.ir.check.forwarding import put_back_moves
 from cnp.ir.check.reading import located, read
 from cnp.ir.check.rules import check_op
 from cnp.ir.check.variables import UntypedError
@@ -68,8 +67,7 @@ def _check_function(
             body = Body(program, function, end, writes, types)
             _check_ops(body, kinds, end)
         last_block = body.finish()
-        if body.needed_again:
-            put_back_moves(function.blocks, body.needed_again)
+        body.put_back()
         arrange(function)
         writes.end_function(function)
         if last_block is not None and last_block.index >= 0 and function.symbol.signature.results:

@@ -123,9 +123,10 @@ def select(body: Body, kind: Op, op: Operation) -> None:
         test = body.typed(test, op[2], mask_type(type_))
     else:
         test = body.integer(op[2], I64)
-    zero = body.function.constant(test.type, 0)
-    inst = body.emit(kind, test.type, body.assign(op[1], type_), test, zero)
-    inst.c, inst.d = a, b
+    inst = body.test(kind, test)
+    body.need_again(a)
+    body.need_again(b)
+    inst.dst, inst.c, inst.d = body.assign(op[1], type_), a, b
 
 
 def convert(body: Body, kind: Op, op: Operation) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from cnp.errors import CompileError, quote, unknown
 from cnp.ir.check.literals import read_name
 from cnp.ir.nodes import NONE, Block, Function, Inst, Value
-from cnp.ir.ops import GEU, GUARD, INDEX_OUT_OF_RANGE, JMP, RET, Condition, Op
-from cnp.ir.types import I64, Type
+from cnp.ir.ops import BRANCH, GEU, GUARD, INDEX_OUT_OF_RANGE, JMP, RET, Condition, Op
+from cnp.ir.types import I64, INTEGER, Type
 from cnp.prelude import Final, i64
 
 _MOST_IN_BOUNDS: Final = 16
@@ -23,7 +23,9 @@ class Blocks:
         self._block = Block()
         self._block.index = 0
         self._open = True
-        # Indices that were checked since the last label, each followed by its array's length.
+        # No label has been placed and no `watched` variable assigned after this op.
+        self.facts_from: i64 = 0
+        # Indices that were checked since then, each followed by its array's length.
         self._in_bounds: Final = [NONE] * _MOST_IN_BOUNDS
         self._bounds_known: i64 = 0
         function.blocks = [self._block]
@@ -46,19 +48,19 @@ class Blocks:
 
     def check_index(self, index: Value, widened: Value, length: Value) -> None:
         """Once is enough for the likes of `a[i] += x`."""
-        if index.in_bounds:
+        if index.watched:
             for place in range(0, self._bounds_known, 2):
                 if self._in_bounds[place] is index and self._in_bounds[place + 1] is length:
                     return
         place = self._bounds_known & _MOST_IN_BOUNDS - 1
-        index.in_bounds = True
+        index.watched = True
         self._in_bounds[place] = index
         self._in_bounds[place + 1] = length
         self._bounds_known = place + 2
         self.guard(GEU, widened, length, INDEX_OUT_OF_RANGE)
 
-    def forget_bounds(self) -> None:
-        self._bounds_known = 0
+    def forget_facts(self) -> None:
+        self.facts_from, self._bounds_known = self.position, 0
 
     def leave(self) -> None:
         """Closes the block, whose last instruction is its terminator."""
@@ -103,8 +105,21 @@ class Blocks:
             raise CompileError(f"label {quote(block.name)} is already placed, by op {block.mark}")
         block.mark = self.position
         self._labels_ahead -= 1
-        self.forget_bounds()
+        self.forget_facts()
+        if not self._open and self._block.insts[-1].position == self.position - 1:
+            self._branch_instead_of_jumping(block)
         self.start(block)
+
+    def _branch_instead_of_jumping(self, following: Block) -> None:
+        """Turns a branch over a jump into the opposite branch. A float comparison has none."""
+        jump, blocks = self._block, self.function.blocks
+        if not jump.index or jump.name or jump.insts[-1].op is not JMP:
+            return
+        test, ways, goal = blocks[-2].insts[-1], blocks[-2].successors, jump.successors[0]
+        adjacent = test.op is BRANCH and test.position == self.position - 2
+        if adjacent and test.type.family == INTEGER and ways[0] is following is not goal:
+            test.condition, ways[0], ways[1] = test.condition.negated, goal, following
+            blocks.pop()
 
     def label_address(self, operand: object) -> int:
         addresses = self.function.label_addresses

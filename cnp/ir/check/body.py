@@ -6,8 +6,8 @@ from cnp.errors import CompileError, quote
 from cnp.ir.check.literals import literal_bits, scattered
 from cnp.ir.check.variables import Array, Variables
 from cnp.ir.check.writes import WriteGraph
-from cnp.ir.nodes import NONE, Function, Program, Value
-from cnp.ir.ops import AND, COMPARE, CONV, MOV, SEXT8, SEXT16
+from cnp.ir.nodes import NONE, Function, Inst, Program, Value
+from cnp.ir.ops import AND, COMPARE, CONV, MOV, SEXT8, SEXT16, Op
 from cnp.ir.types import BOOL, I32, I64, INTEGER, Type, wrap
 from cnp.prelude import Final, final, i64
 
@@ -77,6 +77,16 @@ class Body(Variables):
         if type_.signed:
             return self.compute(SEXT8 if type_.size == 1 else SEXT16, I64, value, NONE)
         return self.compute(AND, I64, value, self.function.constant(I64, wrap(-1, type_)))
+
+    def test(self, op: Op, value: Value) -> Inst:
+        """Emits an instruction whose condition is that an integer, or a mask, is not zero."""
+        compare = self.definition(value, COMPARE)
+        if compare is None or value.type.family != INTEGER:
+            return self.emit(op, value.type, NONE, value, self.function.constant(value.type, 0))
+        self.take_in(compare)
+        inst = self.emit(op, compare.type, NONE, compare.a, compare.b)
+        inst.condition = compare.condition
+        return inst
 
     def assign_loosely(self, operand: object, type_: Type) -> Value:
         """As `assign`, where either integer type will do. Follow the op with `settle`."""

@@ -25,6 +25,7 @@ from cnp.ir.ops import (
     CONV,
     EQ,
     JMP,
+    JNZ,
     RAISED,
     RET,
     SUB,
@@ -33,7 +34,7 @@ from cnp.ir.ops import (
     UNLISTED_LABEL,
     Op,
 )
-from cnp.ir.types import ARRAY, BOOL, F32, F64, I64, OBJECT, SCALAR, U8, Type
+from cnp.ir.types import ARRAY, BOOL, F32, F64, I64, INTEGER, OBJECT, SCALAR, U8, Type
 from cnp.prelude import Final, i64
 
 _CALLABLE: Final = 1 << FUNCTION_SYMBOL | 1 << EXTERN_SYMBOL | 1 << LINK_SYMBOL
@@ -55,8 +56,17 @@ def jump(body: Body, op: Operation) -> None:
 
 def jump_on_zero(body: Body, kind: Op, op: Operation) -> None:
     a = body.integer(op[1], I64)
-    body.emit(BRANCH, a.type, NONE, a, body.function.constant(a.type, 0)).condition = kind.condition
-    body.branch(body.label(op[2]))
+    test = body.test(BRANCH, a)
+    if kind is JNZ:
+        body.branch(body.label(op[2]))
+    elif test.type.family == INTEGER:
+        test.condition = test.condition.negated
+        body.branch(body.label(op[2]))
+    else:
+        following = Block()
+        body.leave_for(following)
+        body.leave_for(body.label(op[2]))
+        body.start(following)
 
 
 def switch(body: Body, kind: Op, op: Operation) -> None:

@@ -1,36 +1,90 @@
-"""Leaves out the move in `t = a + b; x = t`, which is a quarter of what naive front ends emit.
+"""Leaves out the instructions that naive front ends spend on a new variable t.
 
-The result goes straight to x. Should the new variable t be mentioned again, the move is put back.
+    t = a + b; x = t         the result goes straight to x
+    t = x; y = t + 1         t is read as x, or as a literal, while that holds
+    t = a < b; jz t          the next op takes the instruction in, as does an address
+
+The variable is then `forwarded`, and its instruction is put back should it be needed after all.
 """
 
 from __future__ import annotations
 
-from cnp.ir.nodes import NONE, Block, Inst, Value
-from cnp.ir.ops import MOV
-from cnp.prelude import Final, i64
-
-_PLACE_BITS: Final = 32
-
-
-def forward(block: Block, source: Value, dst: Value) -> None:
-    """`source` is the result of the block's last instruction."""
-    place: i64 = len(block.insts) - 1
-    block.insts[place].dst = dst
-    source.forwarded = True
-    source.mark = block.index << _PLACE_BITS | place
+from cnp.ir.check.blocks import Blocks
+from cnp.ir.nodes import NONE, Block, Function, Inst, Value
+from cnp.ir.ops import MOV, Op
+from cnp.prelude import Final
 
 
-def put_back_moves(blocks: list[Block], sources: list[Value]) -> None:
-    by_block: dict[int, dict[int, Value]] = {}
-    for source in sources:
-        index, place = divmod(source.mark, 1 << _PLACE_BITS)
-        source.mark = -1
-        by_block.setdefault(index, {})[place] = source
-    for index, by_place in by_block.items():
-        insts: list[Inst] = []
-        for place, inst in enumerate(blocks[index].insts):
-            insts.append(inst)
-            if place in by_place:
-                dst, inst.dst = inst.dst, by_place[place]
-                insts.append(Inst(MOV, dst.type, inst.position + 1, dst, inst.dst, NONE))
-        blocks[index].insts = insts
+class Forwarding(Blocks):
+    """A variable's `start` is the position of the op that made it.
+
+    A forwarded one's `mark` is its block's index, and its `replacement` what it is a copy of. Where
+    that copy is not to be read in its place, `start` is the complement of the move's position.
+    """
+
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self._taken_in: Final[dict[int, Inst]] = {}
+        self._needed_again: Final[list[tuple[int, int, Inst]]] = []
+
+    def copy(self, dst: Value, source: Value) -> None:
+        if source.start == self.position - 1 and dst is not source and self._just_made(source):
+            self._block.insts[-1].dst = dst
+            self._leave_out(source)
+            source.replacement, source.start = dst, ~self.position
+        elif dst.start == self.position:
+            self._leave_out(dst)
+            dst.replacement, source.watched = source, True
+        else:
+            self.emit(MOV, source.type, dst, source, NONE)
+
+    def definition(self, value: Value, op: Op) -> Inst | None:
+        """The last instruction, if it has this op and made this variable."""
+        if self._just_made(value) and self._block.insts[-1].op is op:
+            return self._block.insts[-1]
+        return None
+
+    def _just_made(self, value: Value) -> bool:
+        insts = self._block.insts
+        return len(insts) > 0 and insts[-1].dst is value and insts[-1].position == value.start
+
+    def take_in(self, definition: Inst) -> None:
+        """Any other operand that the op has read might be this variable, and so `need_again`."""
+        self._taken_in[definition.position] = self._block.insts.pop()
+        self._leave_out(definition.dst)
+
+    def _leave_out(self, value: Value) -> None:
+        value.forwarded, value.mark = True, self._block.index
+
+    def stand_in(self, value: Value) -> Value:
+        """What to read for a forwarded variable."""
+        source = value.replacement
+        if source is not None and value.start >= self.facts_from:
+            value = source
+        self.need_again(value)
+        return value
+
+    def need_again(self, value: Value) -> None:
+        if value.forwarded:
+            source, position = value.replacement, max(value.start, ~value.start)
+            if source is None:
+                inst = self._taken_in.pop(position)
+            else:
+                inst = Inst(MOV, value.type, position, value, source, NONE)
+            self._needed_again.append((position, value.mark, inst))
+            value.forwarded, value.replacement, value.mark = False, None, -1
+            self.need_again(inst.a)
+            self.need_again(inst.b)
+
+    def put_back(self) -> None:
+        needed = self._needed_again
+        needed.sort(reverse=True)
+        while needed:
+            index = needed[-1][1]
+            block: Block = self.function.blocks[index]
+            insts: list[Inst] = []
+            for inst in block.insts:
+                while needed and needed[-1][0] < inst.position and needed[-1][1] == index:
+                    insts.append(needed.pop()[2])
+                insts.append(inst)
+            block.insts = insts

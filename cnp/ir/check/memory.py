@@ -18,12 +18,13 @@ from cnp.ir.ops import (
     LOAD,
     MOV,
     MUL,
+    SHL,
     STORE,
     SUB,
     VIEW_OUT_OF_RANGE,
     Op,
 )
-from cnp.ir.types import ARRAY, BOOL, I64, INTEGER, OBJECT, U8, Type
+from cnp.ir.types import ARRAY, BOOL, I64, INTEGER, OBJECT, U8, Type, wrap
 from cnp.prelude import Final, i64
 
 _ADDRESSABLE: Final = ~(1 << LINK_SYMBOL)
@@ -78,9 +79,26 @@ def raw(body: Body, kind: Op, op: Operation) -> None:
         raise CompileError("an index needs a scale after it")
     base = body.source(op[3], I64)
     offset = read_integer(op[4], "offset") if len(op) > 4 else 0
-    index = _index(body, op[5]) if len(op) > 5 else NONE
-    scale = read_integer(op[6], "scale") if len(op) > 6 else 0
+    if len(op) > 5:
+        index, scale = _index(body, op[5]), read_integer(op[6], "scale")
+    else:
+        base, index, scale = _address_parts(body, base)
     _access(body, kind, type_, op[1], base, index, scale, offset)
+
+
+def _address_parts(body: Body, address: Value) -> tuple[Value, Value, i64]:
+    """The base, index and scale of an address that the last ops worked out."""
+    total = body.definition(address, ADD)
+    if total is None:
+        return address, NONE, 0
+    body.take_in(total)
+    for base, index in ((total.a, total.b), (total.b, total.a)):
+        product = body.definition(index, MUL) or body.definition(index, SHL)
+        if product is not None and product.b.constant and base is not index:
+            body.take_in(product)
+            factor = product.b.bits
+            return base, product.a, factor if product.op is MUL else wrap(1 << (factor & 63), I64)
+    return total.a, total.b, 1
 
 
 def readahead(body: Body, kind: Op, op: Operation) -> None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from cnp.errors import CompileError, quote
-from cnp.ir.check.blocks import Blocks
-from cnp.ir.check.forwarding import forward
+from cnp.ir.check.forwarding import Forwarding
 from cnp.ir.check.literals import read_name, scattered
 from cnp.ir.check.names import Names
 from cnp.ir.nodes import NONE, Block, Function, Inst, Value
@@ -46,7 +45,7 @@ class Mention:
         self.position = position
 
 
-class Variables(Blocks):
+class Variables(Forwarding):
     """`inferred` has the types of the variables, where some are read above their assignment."""
 
     def __init__(self, function: Function, ops: i64, inferred: dict[str, Type]) -> None:
@@ -57,15 +56,12 @@ class Variables(Blocks):
         self.reads: Final[list[Mention]] = []
         self.assignments: Final[list[Mention]] = []
         self.zeroing: Final[list[Inst]] = []
-        self.needed_again: Final[list[Value]] = []
         self._inferred: Final = inferred
         self._arrays: Final[dict[str, Array]] = {}
         self._declared_at: Final[dict[int, int]] = {}
         # Variables by the address of their name, which is quicker than its text where it works.
         self._recent: Final = [NONE] * (256 if ops > 64 else 32)
         self._last_recent: i64 = len(self._recent) - 1
-        self._newest_id: i64 = -1
-        self._newest_position: i64 = -1
         function.params = []
         names, types = function.symbol.param_names, function.symbol.signature.params
         for number in range(len(names)):
@@ -152,6 +148,10 @@ class Variables(Blocks):
     def read(self, operand: object) -> Value:
         """The variable that a source names, or NONE for a literal."""
         value = self._find(operand)
+        if value.forwarded:
+            source = self.stand_in(value)
+            if source is not value:
+                return source
         if value.id >= 0:
             self._note_read(value)
         elif value.type.family == ARRAY:
@@ -180,7 +180,7 @@ class Variables(Blocks):
                 value = self.function.variable(type_)
                 value.name, value.name_address = name, address
                 value.assigned_in, value.recorded = self._reach(), False
-                self._newest_id, self._newest_position = value.id, self.position
+                value.start = self.position
                 self.variables.add(value)
             self._recent[scattered(address) & self._last_recent] = value
         return value
@@ -198,22 +198,14 @@ class Variables(Blocks):
             self._new_array(name, type_)
         elif known.type is not type_:
             raise _retyped(known, type_)
-        self.forget_bounds()
+        self.forget_facts()
         self.note_assignment(self._arrays[name].address, I64)
         return self._arrays[name]
 
     def move(self, operand: object, source: Value) -> None:
-        is_new = source.id == self._newest_id and self._newest_position == self.position - 1
-        dst, insts = self.assign(operand, source.type), self._block.insts
-        if is_new and dst is not source and insts and insts[-1].dst is source:
-            if insts[-1].position == self.position - 1:
-                forward(self._block, source, dst)
-                return
-        self.emit(MOV, source.type, dst, source, NONE)
+        self.copy(self.assign(operand, source.type), source)
 
     def _note_read(self, value: Value) -> None:
-        if value.forwarded:
-            self._need_again(value)
         if value.assigned_in != ALWAYS and value.assigned_in != self._block.index:
             self._record(self.reads, value)
             # Later reads in this block stand or fall with this one.
@@ -223,17 +215,13 @@ class Variables(Blocks):
         if value.type is not type_:
             raise _retyped(value, type_)
         if value.forwarded:
-            self._need_again(value)
-        if value.in_bounds:
-            value.in_bounds = False
-            self.forget_bounds()
+            self.need_again(value)
+        if value.watched:
+            value.watched = False
+            self.forget_facts()
         if value.assigned_in != ALWAYS and value.assigned_in != self._block.index:
             self._record(self.assignments, value)
             value.assigned_in = self._reach()
-
-    def _need_again(self, value: Value) -> None:
-        value.forwarded = False
-        self.needed_again.append(value)
 
     def _reach(self) -> i64:
         """With no jump waiting for its label, every way to the ops below comes through here."""
