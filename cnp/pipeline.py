@@ -5,7 +5,10 @@ A stage that some programs never need is imported on first use, to keep a proces
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from cnp import targets
+from cnp.backends import stencil
 from cnp.codegen.forms import Backend
 from cnp.codegen.generate import generate
 from cnp.errors import quote, unknown
@@ -89,10 +92,7 @@ def _optimiser() -> Callable[[Program, Functions, bool], Functions]:
 
 @cache
 def _code_generator(backend: str, target: str | None) -> tuple[Backend, type[GeneratedModule]]:
-    if backend == "stencil":
-        from cnp.backends.stencil import load
-    else:
-        from cnp.backends.encoder import load
+    load = stencil.load if backend == "stencil" else import_module(f"cnp.backends.{backend}").load
     if target is not None and targets.named(target) is not targets.host():
         return load(targets.named(target)), GeneratedModule
     loaded = load(native_target())
