@@ -54,7 +54,7 @@ def evaluate(
             walk.reset()
             _run(walk, kernel)
     results = [
-        _finished(new, dtype, masked) if given is None else given
+        _finished(new, dtype, masked) if given is None else _with_mask(given, masked)
         for new, given in zip(made, outs, strict=True)
     ]
     return tuple(results) if plan.gives_tuple else results[0]
@@ -120,12 +120,19 @@ def _is_masked(arg: object) -> bool:
     return isinstance(arg, np.ndarray) and type(arg) is not np.ndarray and np.ma.isMaskedArray(arg)
 
 
+def _with_mask(array: Any, masked: list[Any]) -> object:
+    """A masked array becomes masked just where any of the others is."""
+    if _is_masked(array):
+        masks = [np.broadcast_to(np.ma.getmaskarray(each), array.shape) for each in masked]
+        array.mask = np.any(masks, axis=0)
+    return array
+
+
 def _finished(array: Any, dtype: Any, masked: list[Any]) -> object:
     if array.dtype.kind == "f":
         array = array.astype(dtype, copy=False)
     if masked:
-        masks = [np.broadcast_to(np.ma.getmaskarray(each), array.shape) for each in masked]
-        return np.ma.masked_array(array, np.any(masks, axis=0))
+        return _with_mask(np.ma.masked_array(array), masked)
     if array.ndim:
         return array
     return array.item() if array.dtype.char in "d?" else array[()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Final
 
-from cnp.prelude import mypyc_attr
+from cnp.prelude import final, i64, mypyc_attr
 
 # A variable or a literal. A variable's first letter says what its lanes hold.
 Operand = str | float | int
@@ -17,8 +17,24 @@ TRUTH: Final = "t"
 ONE: Final = "n_one"
 
 
+@final
+class Series:
+    """Numbered names. The first few are made once, which spares them being hashed again."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._first = [f"{prefix}{number}" for number in range(48)]
+
+    def name(self, number: i64) -> str:
+        return self._first[number] if number < len(self._first) else f"{self._prefix}{number}"
+
+
+_ARGUMENTS: Final = Series("n_argument")
+_NUMBERS: Final = Series(NUMBER)
+
+
 def argument(place: int) -> str:
-    return f"n_argument{place}"
+    return _ARGUMENTS.name(place)
 
 
 def is_truth(operand: Operand) -> bool:
@@ -43,15 +59,15 @@ class Graph:
         return self.add(kind, op, operands)
 
     def add(self, kind: str, op: str, operands: Step) -> str:
-        start: Step = (op,)
-        key = start + operands
+        key = op, operands
         for operand in operands:
             if isinstance(operand, float) and operand == 0:
-                key = (op, repr(operands))  # tells -0.0 from 0.0
-        name = self._known.get(key)
-        if name is None:
-            name = self._known[key] = f"{kind}{self.tag}{len(self.steps)}"
-            start = (op, name)
+                key = op, (repr(operands),)  # tells -0.0 from 0.0
+        place, plain = len(self.steps), kind == NUMBER and not self.tag
+        fresh = _NUMBERS.name(place) if plain else f"{kind}{self.tag}{place}"
+        name = self._known.setdefault(key, fresh)
+        if name is fresh:
+            start: Step = (op, name)
             self.steps.append(start + operands)
         return name
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 
 from cnp.frontends.formula.driver import layout as at
-from cnp.frontends.formula.graph import ONE, Graph, Operand, Step, argument, is_truth
+from cnp.frontends.formula.graph import ONE, Graph, Operand, Series, Step, argument, is_truth
 from cnp.frontends.formula.library import externs, inline
 from cnp.frontends.formula.precision import Precision
 from cnp.frontends.formula.stages import Stages
@@ -29,6 +29,7 @@ _UNROLLED_TURNS: Final = 8
 _BITS_AS_BYTES: Final = array(
     "q", [int(f"{bits:b}".replace("", "0")[:-1], 16) for bits in range(256)]
 )
+_POINTERS: Final = Series("pointer")
 
 _HEAD: Final[Step] = (
     "func",
@@ -233,13 +234,13 @@ class _Stage:
 
 def _point(ops: list[Step], place: int) -> None:
     slot = at.SLOTS + place * at.SLOT_BYTES
-    ops.append(("load", f"pointer{place}", "ptr", "state", slot + at.POINTER))
+    ops.append(("load", _POINTERS.name(place), "ptr", "state", slot + at.POINTER))
 
 
 def _pointer(ops: list[Step], place: int, hoisted: bool) -> str:
     if not hoisted:
         _point(ops, place)
-    return f"pointer{place}"
+    return _POINTERS.name(place)
 
 
 def _load(name: str, pointer: str, offset: int, precision: Precision) -> Step:

@@ -94,7 +94,7 @@ def _results(graph: Graph, expressions: list[Any], variables: dict[object, str])
             if reader is None:
                 reader = import_module("cnp.frontends.formula.symbolic").Reader(graph, variables)
             result = reader.read(expression, title)
-        elif isinstance(expression, int | float):
+        elif hasattr(expression, "__index__") or isinstance(expression, float):
             result = float(expression)
         else:
             cause = "an expression is text, a SymPy expression or a number"

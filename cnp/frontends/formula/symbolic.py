@@ -119,6 +119,12 @@ def _plan(term: _Term) -> tuple[_Term, ...]:
         return "", _pieces(args)
     if name == "sinc":
         return "where", args[0], ("div", ("sin", *args), *args), 1.0
+    if name == "im":
+        return "", 0.0
+    if name == "arg":
+        return "atan2", 0.0, *args
+    if name == "Poly":
+        return "", term.as_expr()
     if name == "frac":
         return "sub", *args, ("floor", *args)
     if name == "factorial":

@@ -8,7 +8,7 @@ _PAIRS: Final = frozenset(("**", "//", "<=", ">=", "==", "!="))
 
 
 def tokens(text: str, starts: list[int] | None = None) -> list[str]:
-    """Leaves out comments. `starts` gets the place of each token."""
+    """Leaves out comments and joins lines. `starts` gets the place of each token."""
     found: list[str] = []
     place: i64 = 0
     length: i64 = len(text)
@@ -19,6 +19,8 @@ def tokens(text: str, starts: list[int] | None = None) -> list[str]:
             place = text.find("\n", start) % (length + 1)
             continue
         if code == ord(" ") or (not ord(" ") < code < 127 and text[start].isspace()):
+            continue
+        if code == ord("\\") and text.startswith(("\n", "\r\n"), place):
             continue
         following: i64 = ord(text[place]) if place < length else 0
         if _is_digit(code) or (code == ord(".") and _is_digit(following)):

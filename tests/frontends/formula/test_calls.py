@@ -376,3 +376,9 @@ def test_fortran_order_is_kept(rows):
     x = np.arange(rows * 4.0).reshape(4, rows).T
     result = cnp.lambdify("x", "x + 1")(x)
     assert result.flags.f_contiguous and np.array_equal(result, x + 1)
+
+
+def test_a_masked_out_takes_the_masks_of_the_arguments(formula):
+    x, out = np.ma.array([1.0, 2, 3], mask=[0, 1, 0]), np.ma.array(np.zeros(3), mask=[1, 0, 0])
+    assert formula(x, 1, out=out) is out and out.tolist() == [0, None, 2]
+    assert formula(x.data, 1, out=out).tolist() == [0, 1, 2]

@@ -110,3 +110,9 @@ def test_indexed_items_are_listed_as_arguments():
     with pytest.raises(cnp.CompileError, match="list each item"):
         cnp.lambdify([a], a[0] - a[1])
     assert cnp.lambdify([[a[0], a[1]]], a[0] - a[1])([3, 1]) == 2
+
+
+def test_a_symbol_is_real_whatever_sympy_assumes():
+    w = sp.Symbol("w")
+    parts = cnp.lambdify([w], [sp.real_root(w, 3), sp.arg(w), sp.Poly(w**2 + 1, w)])
+    assert parts(-8) == pytest.approx((-2, np.pi, 65))

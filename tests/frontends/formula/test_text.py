@@ -155,3 +155,7 @@ def test_numpys_small_functions_have_its_values(text):
 def test_literals_are_worked_out_in_double_precision_whatever_the_arguments():
     formula = cnp.lambdify("x", "x * (10**15 % 7) * (cosh(100) / sinh(100))")
     assert formula(np.ones(1, np.float32)).tolist() == [10**15 % 7]
+
+
+def test_a_backslash_joins_lines():
+    assert cnp.lambdify("x", "x \\\n + 1")(2) == 3
