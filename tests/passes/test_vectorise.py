@@ -43,6 +43,10 @@ def loop(body, a="f64", b=None, carried="i64"):
     ]
 
 
+def in_64_bits(op):
+    return [("conv", "w", "i64", "s"), (op, "w", "w", "x"), ("conv", "s", "i32", "w")]
+
+
 KEEP = ("set", "b", "i", "y")
 ONE_SIDE = [("jlt", "x", 24, "end"), ("set", "b", "i", 0), ("label", "end")]
 GATHER = dict.fromkeys((2, 4), (("get", "y", "a", "j"),))
@@ -97,6 +101,7 @@ SIMPLE = {
     "a sum": loop([("add", "s", "s", "x")], "i64"),
     "a sum of no elements": loop([("xor", "y", "i", 5), ("add", "s", "s", "y")]),
     "a sum of bytes": loop([("add", "s", "s", "x")], "u8"),
+    "a 32-bit sum made in 64 bits": loop(in_64_bits("add"), "i16", carried="i32"),
     "a count": loop([("jlt", "x", 4, "end"), ("add", "s", "s", 1), ("label", "end")]),
     "a checked sum": loop([("addo", "s", "s", "x", "fail")], "i64"),
     "Python's max": loop([("gt", "c", "x", "s"), ("select", "s", "c", "x", "s")], carried="f64"),
@@ -104,6 +109,7 @@ SIMPLE = {
 }
 ORDERED = {
     "a float sum": loop([("add", "s", "s", "x")], carried="f64"),
+    "a 32-bit maximum made in 64 bits": loop(in_64_bits("max"), "u32", carried="i32"),
     "a prefix sum": loop([("add", "s", "s", "x"), ("set", "b", "i", "s")], "i64"),
     "a recurrence": loop([("add", "j", "i", 1), ("set", "a", "j", "x")]),
     "a search": loop([("jeq", "x", 7, "done"), ("add", "s", "s", 1)]),

@@ -8,7 +8,7 @@ from __future__ import annotations
 from cnp.ir import ops
 from cnp.ir.nodes import NONE, Inst, Value
 from cnp.ir.ops import Op
-from cnp.ir.types import I64, INTEGER, float_bits
+from cnp.ir.types import I32, I64, INTEGER, float_bits
 from cnp.passes.vectorise.lanes import SIGN_32, Lanes
 from cnp.passes.vectorise.survey import UNEVEN
 from cnp.passes.vectorise.writer import Unfit, Writer
@@ -79,6 +79,10 @@ class Reductions:
         reduction = second if first is None else first
         if reduction is None:
             return
+        if op is ops.CONV and reduction.phi.type is I32 and inst.dst.type.family == INTEGER:
+            op = ops.MOV  # C may add to an int in 64 bits, of which only the low half counts
+        elif inst.type is not reduction.phi.type and op not in _OF_INTEGERS and op is not ops.SUB:
+            raise Unfit
         if op is ops.SELECT:
             self._settle(reduction, self._keeps_extreme(inst, second is None), op)
         elif op is ops.ADDO or (op is ops.SUBO and second is None):
