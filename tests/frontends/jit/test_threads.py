@@ -1,6 +1,7 @@
 """Other threads run whenever compiled code polls, even while it checks its arguments."""
 
 import gc
+import math
 import sys
 import threading
 import warnings
@@ -111,7 +112,7 @@ def test_a_dtype_that_changes_while_compiling_is_not_compiled_in(source):
 
 def test_a_returned_view_has_the_dtype_that_goes_with_its_shape():
     array, views = np.arange(16, dtype="u1"), []
-    tail = cnp.jit(lambda a: a[1:])
+    tail = cnp.jit(lambda a: (math.gamma(2.0), a[1:])[1])  # Python works gamma out
     tail(array)
     flipping(array, "f8", 1, lambda: views.append(tail(array)))
     assert (array.dtype, views[0].dtype, views[0].tolist()) == ("f8", "u1", list(range(1, 16)))
