@@ -123,7 +123,8 @@ class _Flat(Formula):
                 kernel = compile(ops, backend=self._backend, opt=0, nogil=True)
             else:
                 record = self._record.buffer_info()[0]
-                precision = widest(precision, self._backend) if self._hot else precision
+                if self._hot and not self._plan.waits_on_memory():
+                    precision = widest(precision, self._backend)
                 ops = kernel_ops(self._plan, record, precision, self._backend, self._hot)
                 ops += driver_externs(precision, self._backend, with_numpy, self._hot)
                 kernel = compile(ops, backend=self._backend, opt=int(self._hot))

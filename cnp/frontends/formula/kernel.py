@@ -63,6 +63,11 @@ class Plan:
         share = min(_ALL_BUFFERS_BYTES // self.operands, _LARGEST_BUFFER_BYTES)
         self.buffer_bytes = max(share & -at.CACHE_LINE, at.CACHE_LINE)
 
+    def waits_on_memory(self) -> bool:
+        """Then wide vectors are slower, since each one of an unaligned array takes two lines."""
+        steps = self.graph.steps
+        return len(steps) <= 2 and not any(step[0] in ("call", "div", "sqrt") for step in steps)
+
     def record(self, formula: object, budget: int) -> array[int]:
         head = [id(formula), budget, self.arguments, self.operands, self.gives_tuple]
         return array("q", [*head, self.buffer_bytes, self.large, *map(is_truth, self.results)])

@@ -76,27 +76,27 @@ def test_every_function_gives_the_same_bits_once_optimised(dtype, monkeypatch):
 
 @pytest.mark.parametrize("dtype", "df")
 def test_an_optimised_kernel_takes_any_length_and_shape(dtype, monkeypatch):
-    formula = optimised(monkeypatch, "x y", ["x - y", "x < y"])
+    formula = optimised(monkeypatch, "x y", ["x / y", "x < y"])
     x, y = np.random.default_rng(0).uniform(0, 3, (2, 15_000)).astype(dtype)
     for length in 5000, 500, *range(40):
         others = [(9 * x[:length]).astype(letter) for letter in "fli?hB"]
         for a in *[x[::step][:length] for step in (1, -1, 2, -3)], x[:3, None], x[0], *others:
             b = y[:length]
-            assert all(map(np.array_equal, formula(a, b), (a - b, a < b)))
+            assert all(map(np.array_equal, formula(a, b), (a / b, a < b)))
 
 
 @pytest.mark.parametrize("dtype", "df")
 def test_a_long_result_may_start_anywhere(dtype, monkeypatch):
-    formula = optimised(monkeypatch, "x k", "x * k")
+    formula = optimised(monkeypatch, "x k", "x / k")
     x = np.arange(5000, dtype=dtype)
     for start in range(17):
         out = np.zeros(5020, dtype)
         formula(x, 3, out=out[start:][:5000])
-        assert np.array_equal(out, np.pad(3 * x, (start, 20 - start)))
+        assert np.array_equal(out, np.pad(x / 3, (start, 20 - start)))
 
 
 def test_constants_keep_every_lane_across_polls(registers, monkeypatch):
-    formula = optimised(monkeypatch, "x", "3*x + 2")
+    formula = optimised(monkeypatch, "x", "(3*x + 7) / 2")
     assert np.all(formula(np.ones(4_000_000)) == 5)
     assert ("zmm" in formula.disassemble()) == (registers == "zmm")
 
