@@ -1,8 +1,11 @@
 """Time from a program to something callable: beside the peers, and as programs grow."""
 
 import tracemalloc
+from copy import deepcopy
 from functools import partial
 from statistics import geometric_mean
+
+import numpy as np
 
 import cnp
 from benchmarks import naive, shapes
@@ -12,8 +15,14 @@ from benchmarks.timing import best_times, mean_time, print_head, print_row, requ
 RIVALS = {"opt=0": "Winch", "opt=1": "Cranelift"}
 # A timing repeats a quick compile for about this long, so that it finds the caches warm.
 SECONDS_TIMED = 0.01
-# Ops and functions, where no ops stands for the small loop.
-SIZES = [(0, 1), (1000, 1), (100_000, 100), (100_000, 1)]
+# What the table says of a program after its size, its functions, and its arguments.
+PROGRAMS = [
+    ("", lambda: naive.translate(shapes.SMALL), [3]),
+    ("", lambda: shapes.ordinary(1000), [3]),
+    (" over arrays", lambda: shapes.with_arrays(140), [np.arange(16), np.zeros(16), 3]),
+    (" in 100 functions", lambda: shapes.ordinary(100_000, 100), [3]),
+    ("", lambda: shapes.ordinary(100_000), [3]),
+]
 # LLVM's optimiser needs minutes for the largest programs.
 LIMITS = {"llvmlite -O2": 10_000}
 
@@ -32,7 +41,8 @@ def measure(functions, compilers, rounds, arguments=None):
     }
     if arguments is not None:
         results = {
-            name: step(source).timed(*arguments)[1] for name, (step, source) in prepared.items()
+            name: step(source).timed(*deepcopy(arguments))[1]
+            for name, (step, source) in prepared.items()
         }
         for name, result in results.items():
             require_equal(f"{size} ops on {name}", result, next(iter(results.values())))
@@ -46,12 +56,13 @@ def report(compilers, rounds):
     rivals = {ours: peer for ours, peer in RIVALS.items() if peer in compilers}
     ratios = [f"{peer} / {ours}" for ours, peer in rivals.items()]
     print_head("Compile time, in microseconds:", "Ops", *compilers, *ratios)
-    for ops, count in SIZES:
-        functions = shapes.ordinary(ops, count) if ops else naive.translate(shapes.SMALL)
-        times = measure(functions, compilers, 3 * rounds if ops < 10_000 else rounds // 3 + 1, [3])
-        size = f"{len(naive.ops_of(functions)):,}"
+    for kind, make, arguments in PROGRAMS:
+        functions = make()
+        size = len(naive.ops_of(functions))
+        turns = 3 * rounds if size < 10_000 else rounds // 3 + 1
+        times = measure(functions, compilers, turns, arguments)
         print_row(
-            size + f" in {count} functions" * (count > 1),
+            f"{size:,}{kind}",
             *[times[name] * 1e6 if name in times else "" for name in compilers],
             *[times[peer] / times[ours] for ours, peer in rivals.items()],
         )

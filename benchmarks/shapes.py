@@ -46,6 +46,38 @@ def ordinary(ops, functions=1):
     return naive.translate("\n".join(source))
 
 
+def access(random):
+    """A statement over arrays of 16 elements, whose indices stay below that."""
+    i, j = random.sample("ijkm", 2)
+    index = random.choice([i, f"(s + {i}) & 15"])
+    return random.choice(
+        [
+            f"a[{index}] += {random.randrange(9)};",
+            f"x = x * b[{index}] + {random.random():.2f};",
+            f"b[{index}] -= x / 8;",
+            f"{i} = mix({j}, a[{index}]) & 7;",
+            f"s += a[{index}] / 3;",
+        ]
+    )
+
+
+def with_arrays(statements):
+    """Accesses, calls and divisions, which cost more than arithmetic: 7 ops a statement."""
+    random, body = Random(statements), []
+    for _ in range(statements):
+        branch = f"if (a[{random.choice('ijkm')}] < s) {access(random)}"
+        loop = f"for (t = 0; t < n; t++) {{ {access(random)} {access(random)} }}"
+        body += random.choices([access(random), branch, loop], [6, 2, 1])
+    return naive.translate(f"""{PRELUDE}
+        static i64 mix(i64 p, i64 q) {{ return p * 31 + q; }}
+        i64 arrays(i64 a[], f64 b[], i64 n) {{
+            i64 i = 0, j = 1, k = 2, m = 3, s = 0, t = 0;
+            f64 x = 1;
+            {" ".join(body)}
+            return s + (x < 1);
+        }}""")
+
+
 # Each of these gives the ops of a program, and what that returns for an argument of 1.
 
 HEAD = ("func", "main", [("x", "i64")], "i64")
