@@ -13,6 +13,7 @@ from cnp.codegen.forms import Backend
 from cnp.codegen.generate import generate
 from cnp.errors import quote, unknown
 from cnp.ir.check import check_lazily
+from cnp.ir.check.reading import as_list
 from cnp.ir.nodes import Functions, Program
 from cnp.prelude import Callable, Final, Iterable, SupportsIndex, cache
 from cnp.runtime.function import Function
@@ -43,7 +44,8 @@ def compile(
     if opt not in _LEVELS:
         raise ValueError(f"opt is 0 or 1, not {quote(opt)}")
     options = Options(compile, backend, 1 if opt else 0, bool(nogil), target)
-    if not (isinstance(ops, list) and len(ops) > _LARGE):
+    ops = as_list(ops)
+    if len(ops) <= _LARGE:
         return _compile(ops, options)
     # The collector would walk the growing IR again and again: a quarter of a large compile.
     from cnp.runtime.collector import paused

@@ -27,7 +27,7 @@ from cnp.prelude import Any, Final, i64
 _RECENT_KINDS: Final = [FUNC] * 1024
 
 
-def _bounded(ops: object) -> list[object]:
+def as_list(ops: object) -> list[object]:
     if not isinstance(ops, list):
         if isinstance(ops, (str, bytes)) or not hasattr(ops, "__iter__"):
             raise CompileError(f"a program is an iterable of ops, not {quote(ops)}")
@@ -39,7 +39,7 @@ def _bounded(ops: object) -> list[object]:
 
 def read(program: Program, source: object) -> list[Op]:
     """Copies the ops, finds each one's row in the op table, and declares the symbols."""
-    ops = _bounded(source)
+    ops = as_list(source)
     kinds = [FUNC] * len(ops)
     # Any op that is not yet a tuple is replaced below.
     copies: list[Any] = ops.copy()
