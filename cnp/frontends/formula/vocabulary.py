@@ -194,9 +194,9 @@ def _ignoring_nan(graph: Graph, name: str, operands: list[Operand]) -> Operand:
 
 
 def _classify(graph: Graph, name: str, operands: list[Operand]) -> Operand:
-    size = apply(graph, "abs", operands)
     if name == "isnan":
-        return _step(graph, TRUTH, "ne", [size, size])
+        return _step(graph, TRUTH, "ne", operands + operands)
+    size = apply(graph, "abs", operands)
     return _step(graph, TRUTH, "eq" if name == "isinf" else "lt", [size, math.inf])
 
 
