@@ -36,14 +36,19 @@ def arrange(function: Function) -> None:
     its first block need not dominate it.
     """
     for block in function.blocks:
-        block.loop_end = block.mark = -1
-        block.loop = None
+        block.loop_end = block.mark = block.index = -1
+        if block.loop is not None:
+            block.loop = None
     blocks = function.blocks
     if len(blocks) > 1:
         blocks = _reverse_postorder(blocks[0])
-    loops = _link(blocks, function.blocks)
+    loops = _link(blocks)
+    if len(blocks) < len(function.blocks):
+        for block in function.blocks:
+            if block.index < 0:
+                block.predecessors.clear()
     if loops and _gather_loops(blocks):
-        _link(blocks, blocks)
+        _link(blocks)
     if loops:
         _span_loops(blocks)
     for block in blocks:
@@ -59,66 +64,80 @@ def _after_cold(block: Block) -> bool:
     return True
 
 
-def _reverse_postorder(entry: Block) -> list[Block]:
-    """Leaves in each block's `loop_end` how many blocks the search found below it."""
+def _reverse_postorder(block: Block) -> list[Block]:
+    """Leaves in each block's `mark` how many blocks the search found below it.
+
+    Until a block is finished, `mark` counts its successors and `loop` is the way back up.
+    """
     finished: list[Block] = []
-    path = [entry]
-    entry.mark = entry.loop_end = 0
-    while path:
-        block = path[-1]
-        if block.mark == len(block.successors):
-            block.loop_end = len(finished) - block.loop_end
-            finished.append(path.pop())
+    block.mark = block.chain = 0
+    while True:
+        turn, count = block.mark, i64(len(block.successors))
+        if turn == count:
+            block.mark = len(finished) - block.chain
+            finished.append(block)
+            parent = block.loop
+            if parent is None:
+                finished.reverse()
+                return finished
+            block.loop, block = None, parent
             continue
+        block.mark += 1
         # The successor that is searched last comes first, so it is the one that is fallen into.
-        turn = block.mark
-        if len(block.successors) == 2 and block.successors[1].cold:
+        if count == 2 and block.successors[1].cold:
             turn = 1 - turn
         successor = block.successors[turn]
-        block.mark += 1
         if successor.mark < 0:
-            successor.mark = 0
-            successor.loop_end = len(finished)
-            path.append(successor)
-    finished.reverse()
-    for block in finished:
-        block.mark, block.loop_end = block.loop_end, -1
-    return finished
+            successor.mark, successor.chain, successor.loop = 0, len(finished), block
+            block = successor
 
 
-def _link(blocks: list[Block], former: list[Block]) -> bool:
-    """Sets each block's index and predecessors, and tells whether any edge goes back."""
-    for block in former:
-        block.index = -1
-        if block.predecessors:
-            block.predecessors.clear()
+def _link(blocks: list[Block]) -> bool:
+    """Sets each block's index and predecessors, and tells whether any edge goes back.
+
+    Most lists are right already, so they are written over. `chain` counts what each has so far.
+    """
     index: i64 = 0
+    for block in blocks:
+        block.index, block.chain = index, 0
+        index += 1
     loops = False
     for block in blocks:
-        block.index = index
-        index += 1
         for successor in block.successors:
-            successor.predecessors.append(block)
-            loops = loops or successor.index >= 0
+            place, predecessors = successor.chain, successor.predecessors
+            if place == len(predecessors):
+                predecessors.append(block)
+            elif predecessors[place] is not block:
+                predecessors[place] = block
+            successor.chain += 1
+            loops = loops or successor.index <= block.index
+    for block in blocks:
+        while len(block.predecessors) > block.chain:
+            block.predecessors.pop()
     return loops
 
 
 def _gather_loops(blocks: list[Block]) -> bool:
     """Moves the blocks of each loop up behind its header, and tells whether any had to move.
 
-    This is Tarjan's loop nesting, by union-find.
+    This is Tarjan's loop nesting, by union-find. `chain` links the blocks that wait their turn.
     """
     outermost = blocks.copy()
-    work: list[Block] = []
     for header in reversed(blocks):
-        for block in header.predecessors:
-            if block.index > header.index:
-                work.append(block)
-        while work:
-            block = _find(outermost, work.pop())
-            if header.index < block.index <= header.index + header.mark:
-                block.loop = outermost[block.index] = header
-                work.extend(block.predecessors)
+        if len(header.predecessors) < 2:
+            continue
+        member, waiting = header, i64(-1)
+        while True:
+            for block in member.predecessors:
+                if block.index > header.index:
+                    root = block if block.loop is None else _find(outermost, block)
+                    if header.index < root.index <= header.index + header.mark:
+                        root.loop = outermost[root.index] = header
+                        root.chain, waiting = waiting, root.index
+            if waiting < 0:
+                break
+            member = blocks[waiting]
+            waiting = member.chain
     # `mark` becomes the size of a block's loop, and then the next free place in it.
     for block in blocks:
         block.mark = 1
@@ -150,40 +169,48 @@ def _find(outermost: list[Block], block: Block) -> Block:
 
 
 def _span_loops(blocks: list[Block]) -> None:
+    loop: Block | None = None
     for block in blocks:
-        for successor in block.successors:
-            if successor.index <= block.index:
-                successor.loop_end = block.index
-    open_loops: list[Block] = []
-    for block in blocks:
-        block.loop = open_loops[-1] if open_loops else None
-        if block.loop_end >= 0:
-            open_loops.append(block)
-        while open_loops and open_loops[-1].loop_end <= block.index:
-            open_loops.pop().loop_end = block.index
+        block.loop = loop
+        if len(block.predecessors) > 1 and block.predecessors[-1].index >= block.index:
+            block.loop_end, loop = block.predecessors[-1].index, block
+        while loop is not None and loop.loop_end <= block.index:
+            loop.loop_end, loop = block.index, loop.loop
 
 
 def innermost_loop(block: Block) -> Block | None:
     return block if block.loop_end >= 0 else block.loop
 
 
-def find_dominators(function: Function) -> None:
-    """Sets each block's immediate dominator, after `arrange`."""
-    for block in function.blocks:
-        block.dominator = block.far_dominator = None
-        block.dominator_depth = 0
-    entry = function.blocks[0]
-    changed = True
-    while changed:
-        changed = False
-        for block in function.blocks:
-            parent: Block | None = None
+def find_dominators(function: Function) -> bool:
+    """Sets each block's immediate dominator, after `arrange`. Tells whether the flow is reducible.
+
+    If it is, the edges that go forward decide, and one sweep is enough.
+    """
+    blocks = function.blocks
+    _sweep_dominators(blocks, False)
+    for block in blocks:
+        if block.loop_end >= 0:
             for other in block.predecessors:
-                if other is entry or other.dominator is not None:
-                    parent = other if parent is None else common_dominator(parent, other)
-            if parent is not None:
-                changed = changed or parent is not block.dominator
-                _attach(block, parent)
+                if other.index > block.index and not dominates(block, other):
+                    while _sweep_dominators(blocks, True):
+                        pass
+                    return False
+    return True
+
+
+def _sweep_dominators(blocks: list[Block], every_edge: bool) -> bool:
+    """Tells whether any changed."""
+    changed = False
+    for block in blocks:
+        parent: Block | None = None
+        for other in block.predecessors:
+            if every_edge or other.index < block.index:
+                parent = other if parent is None else common_dominator(parent, other)
+        if parent is not None:
+            changed = changed or parent is not block.dominator
+            _attach(block, parent)
+    return changed
 
 
 def _attach(block: Block, parent: Block) -> None:

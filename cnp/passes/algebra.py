@@ -26,6 +26,9 @@ def append_reduced(ssa: Ssa, block: Block, inst: Inst) -> Value:
 
 def reduce(ssa: Ssa, inst: Inst) -> Value:
     """Simplifies a computation."""
+    is_binary = inst.op.rule == ops.ARITHMETIC and inst.b.id >= 0
+    if is_binary and inst.type.family == INTEGER and not inst.a.constant:
+        return _by_constant(ssa, inst) if inst.b.constant else _of_variables(ssa, inst)
     op = inst.op
     if op is ops.MOV:
         return inst.a
@@ -189,7 +192,9 @@ def _of_variables(ssa: Ssa, inst: Inst) -> Value:
         if inner.op is ops.ADD and (inner.a is b or inner.b is b):
             return inner.b if inner.a is b else inner.a
     elif op is ops.OR or op is ops.XOR:
-        _find_rotation(inst, ssa.definition(a), ssa.definition(b))
+        left = ssa.definition(a)
+        if left.b.constant:
+            _find_rotation(inst, left, ssa.definition(b))
     elif op is ops.SHL or op is ops.SHR or op is ops.SHRU or op is ops.ROTL or op is ops.ROTR:
         mask = ssa.definition(b)
         if mask.op is ops.AND and mask.b.constant and mask.b.bits == 8 * inst.type.size - 1:

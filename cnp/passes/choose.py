@@ -57,6 +57,8 @@ class Chooser:
         self.size: i64 = 0
         self.found: i64 = 0
         self.allowance: i64 = 0
+        # Whether only the region leads to the join.
+        self.is_whole = False
         # The guards and stores of the arms, which must pair up.
         self.effects: Final[list[Inst]] = []
         self.selects: list[Inst] = []
@@ -161,6 +163,7 @@ class Chooser:
 
     def _choose_arguments(self) -> bool:
         """Works out what each of the join's PHIs gets, and tells whether that is cheap enough."""
+        is_whole = self.is_whole = self._has_every_edge()
         for phi in self.join.insts:
             if phi.op is not ops.PHI or self.allowance < 0:
                 break
@@ -170,7 +173,8 @@ class Chooser:
                 block = self.blocks[place]
                 value = self._along(block, 0, phi)
                 if len(block.successors) == 2:
-                    value = self._select(block, value, self._along(block, 1, phi))
+                    result = phi.dst if is_whole and not place else NONE
+                    value = self._select(block, value, self._along(block, 1, phi), result)
                 self.values[place] = value
             self.arguments.append(value)
         if self.effects and self.allowance >= 0:
@@ -192,7 +196,7 @@ class Chooser:
             return self._select(self.start, earlier, later)
         return self._select(self.start, later, earlier)
 
-    def _select(self, block: Block, yes: Value, no: Value) -> Value:
+    def _select(self, block: Block, yes: Value, no: Value, dst: Value = NONE) -> Value:
         if yes is no:
             return yes
         branch = block.insts[-1]
@@ -200,7 +204,8 @@ class Chooser:
         # A choice between floats is cheap only when floats like them decide it.
         if yes.type.family != INTEGER and yes.type is not branch.type:
             self.allowance = -MOST_SPECULATED
-        dst = self.ssa.variable(yes.type)
+        if dst.id < 0:
+            dst = self.ssa.variable(yes.type)
         select = Inst(ops.SELECT, branch.type, branch.position, dst, NONE, NONE)
         take_condition(select, branch)
         select.c, select.d = yes, no
@@ -288,7 +293,7 @@ class Chooser:
     def _merge_edges(self) -> None:
         """Leaves the join one edge from the region, in the place of its first."""
         join = self.join
-        if self._has_every_edge():
+        if self.is_whole:
             self._replace_phis()
             return
         kept: i64 = -1
@@ -310,7 +315,7 @@ class Chooser:
         return True
 
     def _replace_phis(self) -> None:
-        """A PHI gives its result to the SELECT that feeds it, or else becomes a copy."""
+        """A PHI has given its result to a SELECT, or else becomes a copy."""
         join = self.join
         join.predecessors = [self.start]
         kept: i64 = 0
@@ -319,16 +324,9 @@ class Chooser:
             place += 1
             if place <= len(self.arguments):
                 value = self.arguments[place - 1]
-                if self._hand_over(value, inst.dst):
+                if value is inst.dst:
                     continue
                 inst.op, inst.a, inst.args = ops.MOV, value, NO_VALUES
             join.insts[kept] = inst
             kept += 1
         truncate(join.insts, kept)
-
-    def _hand_over(self, value: Value, dst: Value) -> bool:
-        for select in self.selects:
-            if select.dst is value:
-                select.dst = dst
-                return True
-        return False

@@ -14,7 +14,7 @@ from cnp.passes.form import Ssa, renamed
 from cnp.prelude import Final, final, i64, mypyc_attr
 
 # Tracing is quadratic where many values live long. Past this work per instruction, copies stay.
-EFFORT: Final = 40
+EFFORT: Final = 24
 LEAST_EFFORT: Final = 50_000
 # Places in a block, besides those of its instructions.
 START: Final = -1
@@ -35,6 +35,8 @@ class _Member:
     next_in_web: i64 = -1
     next_in_block: i64 = -1
     traced: bool = False
+    # Whether its web cannot be one variable.
+    contested: bool = False
     conflicts: list[_Member] | None = None
 
     def __init__(self, value: Value, number: i64) -> None:
@@ -63,7 +65,7 @@ class Coalescer:
         self.live_after: Final = Chains()
         self.work = self.blocks.copy()
         self.waiting: i64 = 0
-        self.contested = False
+        self.conflicts: i64 = 0
         for block in self.blocks:
             block.mark = block.serial = -1
             block.chain = UNWATCHED
@@ -74,7 +76,7 @@ class Coalescer:
         self.uses.close()
         self._trace_webs()
         self.live_after.close()
-        if self.contested:
+        if self.conflicts:
             self._merge_by_weight(joins)
         for member in self.members:
             member.conflicts = None
@@ -195,16 +197,16 @@ class Coalescer:
             block = self.blocks[member.home]
             member.next_in_block, block.serial = block.serial, number
             number = member.next_in_web
-        number = first
+        number, before = first, self.conflicts
         while number >= 0 and self.effort > 0:
             member = self.members[number]
             self._trace(member)
             number = member.next_in_web
-        self.contested = self.contested or self.effort <= 0
+        self.conflicts += 1 if self.effort <= 0 else 0
         number = first
         while number >= 0:
             member = self.members[number]
-            member.traced = self.effort > 0
+            member.traced, member.contested = self.effort > 0, self.conflicts > before
             self.blocks[member.home].serial = -1
             number = member.next_in_web
 
@@ -241,13 +243,14 @@ class Coalescer:
             if number != member.number and start <= other.place < place:
                 _add_conflict(member, other)
                 _add_conflict(other, member)
-                self.contested = True
+                self.conflicts += 1
             number = other.next_in_block
 
     def _merge_by_weight(self, joins: list[Block]) -> None:
         """Merges across the edges that run most often first."""
         for member in self.members:
-            member.parent = member.number
+            if member.contested:
+                member.parent = member.number
         levels, pairs = [EMPTY] * (2 * LOOP_LEVELS + 2), Chains()
         for join in joins:
             depth = _loop_depth(join)
@@ -261,7 +264,7 @@ class Coalescer:
                     if phi.op is not PHI:
                         break
                     value = phi.args[place]
-                    if not value.constant:
+                    if not value.constant and self._member(value).contested:
                         cell = pairs.add(cell, value.mark - self.first, phi.dst.mark - self.first)
                 levels[level] = cell
                 place += 1

@@ -55,8 +55,9 @@ class _Placer:
         self.function: Final = function
         self.phis: Final = phis
         self.effort: i64 = LEAST_EFFORT
-        # The variables that several blocks assign, and those blocks.
-        self.sites: dict[Value, list[Block]] = {}
+        # The variables that several blocks assign, and by their `id`, those blocks.
+        self.variables: Final[list[Value]] = []
+        self.sites: Final = [NO_BLOCKS] * function.value_count
         self.frontiers = NO_FRONTIERS
 
     def run(self) -> None:
@@ -66,15 +67,15 @@ class _Placer:
         for block in blocks:
             block.chain = -1
             self._survey(block)
-        if self.sites:
+        if self.variables:
             self.frontiers = [NO_BLOCKS] * len(blocks)
             for block in blocks:
                 if len(block.predecessors) > 1 and self.effort > 0:
                     self._add_to_frontiers(block)
-            for variable, sites in self.sites.items():
+            for variable in self.variables:
                 if variable.mark >= 0 and self.effort > 0:
                     variable.merged = True
-                    self._place(variable, sites)
+                    self._place(variable, self.sites[variable.id])
 
     def _survey(self, block: Block) -> None:
         index = block.index
@@ -91,11 +92,12 @@ class _Placer:
 
     def _assign(self, variable: Value, block: Block) -> None:
         if variable.home >= 0 and variable.home != block.index:
-            sites = self.sites.get(variable)
-            if sites is None:
-                self.sites[variable] = [self.function.blocks[variable.home], block]
-            else:
+            sites = self.sites[variable.id]
+            if sites:
                 sites.append(block)
+            else:
+                self.sites[variable.id] = [self.function.blocks[variable.home], block]
+                self.variables.append(variable)
         variable.home = block.index
 
     def _add_to_frontiers(self, join: Block) -> None:

@@ -89,6 +89,6 @@ def _optimise_ssa(ssa: Ssa, vectorise: bool, unrolled: bool) -> None:
     versioned = version_loops(ssa)
     flatten_checked(ssa)
     regroup_sums(ssa)
-    if take_longer_strides(ssa) or versioned:
+    if (take_longer_strides(ssa) or versioned) and ssa.has_nests:
         hoist(ssa)
     merge_bounds_checks(ssa)

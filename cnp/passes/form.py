@@ -10,7 +10,7 @@ the value to read in its place. A pass clears that from any value that stays in 
 
 from __future__ import annotations
 
-from cnp.ir.flow import arrange, dominates, find_dominators
+from cnp.ir.flow import arrange, find_dominators
 from cnp.ir.nodes import NONE, Block, Function, Inst, Value
 from cnp.ir.ops import JMP, PHI, VAR
 from cnp.ir.types import I64, Type
@@ -38,7 +38,7 @@ class Ssa:
         self.has_overflows = False
         # Whether the flow has changed since the blocks were arranged.
         self.stale = False
-        self.has_loops = False
+        self.has_loops = self.has_nests = False
         # Whether each loop is entered only at its header. `preorder` finds out.
         self.reducible = True
         # The headers of loops that take only the turns which a faster loop leaves.
@@ -113,8 +113,7 @@ class Ssa:
         for block in self.function.blocks:
             if block.insts and block.insts[0].op is PHI:
                 joins.append(block)
-                edges.append(block.predecessors)
-                block.predecessors = []
+                edges.append(block.predecessors.copy())
         arrange(self.function)
         for place in range(len(joins)):
             if joins[place].index >= 0:
@@ -152,16 +151,13 @@ class Ssa:
         blocks = self.function.blocks
         if len(blocks) == 1:
             return blocks
-        find_dominators(self.function)
-        self.has_loops, self.reducible = False, True
+        self.has_loops, self.reducible = False, find_dominators(self.function)
         # `mark` is the size of a block's subtree, and then the next free place in it.
         for block in blocks:
             block.mark = 1
             if block.loop_end >= 0:
                 self.has_loops = True
-                for other in block.predecessors:
-                    if other.index > block.index and not dominates(block, other):
-                        self.reducible = False
+                self.has_nests = self.has_nests or block.loop is not None
         for block in reversed(blocks):
             parent = block.dominator
             if parent is not None:

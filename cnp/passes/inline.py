@@ -147,21 +147,22 @@ class Inliner:
         self.block = Block()
 
     def inline(self, function: Function) -> bool:
-        """Tells whether anything changed."""
+        """Tells whether the flow changed."""
         before = self.growth
         own = _Callee(function) if function.called and before > 0 else None
         self.callees[function.symbol.number] = own
         if not function.calls or before <= 0:
             return False
         self.function = function
-        for block in function.blocks.copy():
+        blocks = function.blocks.copy()
+        for block in blocks:
             if not block.cold and _has_call(block):
                 self.block, insts, successors = block, block.insts, block.successors
                 block.insts, block.successors = [], []
                 for inst in insts:
                     self._write(inst, 0, (own is not None and own.recursive) or _in_loop(block))
                 self.block.successors.extend(successors)
-        return self.growth < before
+        return len(function.blocks) > len(blocks)
 
     def _write(self, inst: Inst, depth: i64, hot: bool) -> None:
         """`depth` counts the inlined calls that an instruction lies within."""

@@ -67,6 +67,7 @@ class _Chain:
         self.root: Final = root
         self.width: Final = 8 * int(root.type.size)
         self.row: Final = (1 << self.width) - 1
+        self.last_row: Final = self.width * self.width
         # The lowest bit of each row. Times a row's worth of bits, it has those in every row.
         self.lowest: Final = ((1 << self.width * (self.width + 1)) - 1) // self.row
         self.identity: Final = ((1 << (self.width + 1) * self.width) - 1) // (2 * self.row + 1)
@@ -82,7 +83,7 @@ class _Chain:
                 if value not in self.depths:
                     return False
                 depth = max(depth, self.depths[value] + 1)
-        matrix = self._result(inst, self._matrix(inst.a), self._matrix(inst.b))
+        matrix = self._result(inst, self._matrix(inst.a))
         if matrix is None:
             return False
         self.matrices[inst.dst], self.depths[inst.dst] = matrix, depth
@@ -91,12 +92,13 @@ class _Chain:
         return True
 
     def _matrix(self, value: Value) -> int:
-        return self.matrices.get(value, (value.bits & self.row) << self.width**2)
+        matrix = self.matrices.get(value)
+        return (value.bits & self.row) << self.last_row if matrix is None else matrix
 
-    def _result(self, inst: Inst, a: int, b: int) -> int | None:
+    def _result(self, inst: Inst, a: int) -> int | None:
         op, number, top = inst.op, inst.b.bits & self.row, self.width - 1
         if op is ops.XOR:
-            return a ^ b
+            return a ^ self._matrix(inst.b)
         if op is ops.MOV:
             return a
         if op is ops.NEG:
@@ -111,8 +113,8 @@ class _Chain:
             return self._choice(inst, a)
         if op is ops.SHL:
             return self._shifted(a, number & top)
-        signs = self._column(a, top) * (self.row ^ self.row >> (number & top))
-        return self._shifted(a, -(number & top)) | (signs if op is ops.SHR else 0)
+        fill = self.row ^ self.row >> (number & top) if op is ops.SHR else 0
+        return self._shifted(a, -(number & top)) | self._column(a, top) * fill
 
     def _column(self, matrix: int, bit: int) -> int:
         return matrix >> bit & self.lowest
@@ -132,11 +134,11 @@ class _Chain:
                 return None
         elif condition is not ops.LT and condition is not ops.GE:
             return None
-        if select.b.bits not in (0, 1 << bit) or flips & ((1 << self.width**2) - 1):
+        if select.b.bits not in (0, 1 << bit) or flips & ((1 << self.last_row) - 1):
             return None
         if (condition is ops.NE or condition is ops.LT) == (select.b.bits == 0):
             clear ^= flips
-        return clear ^ self._column(tested, bit) * (flips >> self.width**2)
+        return clear ^ self._column(tested, bit) * (flips >> self.last_row)
 
     def rewrite(self, ssa: Ssa, block: Block) -> bool:
         """Gives the last value as the root, shifted and masked, and a term for each other bit."""

@@ -65,11 +65,11 @@ def _has_checks(block: Block) -> bool:
 
 def _learn_lengths(ssa: Ssa, ranges: Ranges) -> None:
     function = ssa.function
-    place = 0
+    place, limit = 0, NONE
     for type_ in function.symbol.signature.params:
         if type_.family == ARRAY:
             place += 1
-            limit = function.constant(I64, LONGEST_ARRAY)
+            limit = function.constant(I64, LONGEST_ARRAY) if limit is NONE else limit
             ranges.learn(function.params[place], orders(ops.LTU), limit)
         place += 1
 
@@ -181,7 +181,10 @@ def _rewrite(ssa: Ssa, ranges: Ranges, block: Block) -> None:
             order = orders(inst.condition)
             if ranges.decide(inst.a, order, inst.b, GUARD_STEPS) == 0:
                 continue
-            ranges.learn(inst.a, ANY ^ order, inst.b)
+            if order == orders(ops.GEU) and not inst.a.constant:
+                ranges.add(inst.a, ANY ^ order, inst.b)  # an index tells little of the length
+            else:
+                ranges.learn(inst.a, ANY ^ order, inst.b)
         elif is_division(inst):
             if can_expand(inst):
                 if divider is None:

@@ -111,10 +111,11 @@ class Ranges:
         self.newest[fact.value.id] = fact.older
 
     def learn(self, a: Value, order: i64, b: Value) -> None:
-        self._add(a, order, b)
-        self._add(b, mirrored(order), a)
+        self.add(a, order, b)
+        self.add(b, mirrored(order), a)
 
-    def _add(self, value: Value, order: i64, other: Value) -> None:
+    def add(self, value: Value, order: i64, other: Value) -> None:
+        """Learns of only one of the two."""
         if not value.constant:
             if value.id >= len(self.newest):
                 self.newest += [None] * self.ssa.function.value_count

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cnp.ir.nodes import Block, Function
+from cnp.ir.nodes import NO_BLOCKS, NO_INSTS, Block, Function
 from cnp.ir.ops import ALLOCA, BRANCH, JMP
 from cnp.passes.form import copy_successor, forwarder
 from cnp.prelude import Final, i64
@@ -25,7 +25,26 @@ def rotate_loops(function: Function) -> bool:
             copy_successor(entry)
             entry.successors[side] = forwarder(header.successors[side])
             function.blocks.append(entry.successors[side])
+            _move_test_down(header)
     return len(function.blocks) > count
+
+
+def _move_test_down(header: Block) -> None:
+    """Where only a jump leads to the old header, or to the step before it, they are one block."""
+    if header.predecessors[-2].index < header.index:
+        latch = header.predecessors[-1]
+        if _absorb(latch, header) and len(latch.predecessors) == 1:
+            _absorb(latch.predecessors[0], latch)
+
+
+def _absorb(block: Block, follower: Block) -> bool:
+    if not block.insts or block.insts[-1].op is not JMP or block.cold != follower.cold:
+        return False
+    block.insts.pop()
+    block.insts += follower.insts
+    block.successors = follower.successors
+    follower.insts, follower.successors = NO_INSTS, NO_BLOCKS
+    return True
 
 
 def _inner_headers(function: Function) -> list[Block]:

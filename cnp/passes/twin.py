@@ -29,7 +29,6 @@ class Twin:
 
     def find_join(self) -> bool:
         """Tells whether the ways out meet soon enough."""
-        self.ssa.preorder()
         targets: list[Block] = []
         for block in self.blocks:
             self._add_targets(block, targets)
@@ -53,10 +52,21 @@ class Twin:
         for target in block.successors:
             if header.index <= target.index <= header.loop_end or target.insts[0].op is TRAP:
                 continue
-            if not dominates(header, target):
+            if not self._follows_only_loop(target):
                 self.exits.add(target)
             elif target not in targets:
                 targets.append(target)
+
+    def _follows_only_loop(self, target: Block) -> bool:
+        """The edges into a block mostly tell, which spares finding the dominators."""
+        header, inside = self.header, True
+        for block in target.predecessors:
+            if block.index < header.index:
+                return False
+            inside = inside and block.index <= header.loop_end
+        if not inside:
+            self.ssa.preorder()
+        return inside or dominates(header, target)
 
     def _is_way_out(self, block: Block) -> bool:
         if len(block.predecessors) != 1 or len(block.insts) > LONGEST_WAY_OUT:
@@ -132,26 +142,35 @@ def join_twins(ssa: Ssa, twins: list[Twin]) -> None:
 
 
 def _merge_values(ssa: Ssa, twins: list[Twin]) -> None:
-    """`mark` is a block's twin."""
+    """A twin's blocks, and the values that they define, have its number plus `first` as `mark`."""
     for block in ssa.function.blocks:
         block.mark = -1
+    marks = [ssa.fresh_mark() for _ in twins]
+    first: i64 = marks[0]
     for number, twin in enumerate(twins):
         for block in twin.blocks:
-            block.mark = number
+            block.mark = first + number
+            for inst in block.insts:
+                if inst.dst.id >= 0:
+                    inst.dst.mark = block.mark
     for block in ssa.function.blocks:
         for inst in block.insts:
-            if inst.a is not NONE:
-                inst.a, inst.b = _seen(ssa, twins, inst.a, block), _seen(ssa, twins, inst.b, block)
-            if inst.c is not NONE:
-                inst.c, inst.d = _seen(ssa, twins, inst.c, block), _seen(ssa, twins, inst.d, block)
+            if inst.a.mark >= first or inst.b.mark >= first:
+                inst.a = _seen(twins, first, inst.a, block)
+                inst.b = _seen(twins, first, inst.b, block)
+            if inst.c.mark >= first or inst.d.mark >= first:
+                inst.c = _seen(twins, first, inst.c, block)
+                inst.d = _seen(twins, first, inst.d, block)
             for place in range(len(inst.args)):
-                reader = block.predecessors[place] if inst.op is PHI else block
-                inst.args[place] = _seen(ssa, twins, inst.args[place], reader)
+                if inst.args[place].mark >= first:
+                    reader = block.predecessors[place] if inst.op is PHI else block
+                    inst.args[place] = _seen(twins, first, inst.args[place], reader)
     for twin in twins:
         if twin.join is not None:
             twin.join.insts[:0] = twin.merged.values()
 
 
-def _seen(ssa: Ssa, twins: list[Twin], value: Value, reader: Block) -> Value:
-    owner: i64 = ssa.home(value).mark
-    return value if owner < 0 or owner == reader.mark else twins[owner].afterwards(value)
+def _seen(twins: list[Twin], first: i64, value: Value, reader: Block) -> Value:
+    if value.mark < first or value.mark == reader.mark:
+        return value
+    return twins[value.mark - first].afterwards(value)

@@ -100,7 +100,6 @@ class _Plan:
         self.checked: Final[dict[Value, Sum]] = {}
         # The indices that must be worked out in any case, for a guard that stays.
         self.guarded: Final[set[Value]] = set()
-        self.far: Final = ssa.function.constant(I64, FAR)
         self.accesses: Final[list[tuple[Inst, Sum]]] = []
 
     def survey(self) -> bool:
@@ -123,6 +122,8 @@ class _Plan:
                     saved += self._note_access(inst)
             if block.index >= fenced and not block.cold:
                 saved += self._drop_branch(block)
+            if block is self.twin.blocks[-1]:
+                break
             if block.index < fenced or self._tests_counters(block.insts[-1]):
                 for successor in block.successors:
                     if not successor.cold:
@@ -132,10 +133,10 @@ class _Plan:
     def _tests_counters(self, branch: Inst) -> bool:
         if branch.op is not ops.BRANCH:
             return False
-        return any(
-            not value.constant and not self.counters.is_fixed(value) and self.counters.sum_of(value)
-            for value in (branch.a, branch.b)
-        )
+        return self._moves_evenly(branch.a) or self._moves_evenly(branch.b)
+
+    def _moves_evenly(self, value: Value) -> bool:
+        return not self.counters.is_fixed(value) and self.counters.sum_of(value) is not None
 
     def _drop_branch(self, block: Block) -> i64:
         """A way to cold code is as good as a guard. Python's negative indices take one."""
@@ -197,7 +198,8 @@ class _Plan:
             if index is None and narrow is not NONE and value not in self.guarded:
                 index = counters.index(narrow)
                 signed = self.ssa.definition(value).op is ops.CONV
-                if index is None or not self._cover(index, NONE if signed else self.far, True):
+                length = NONE if signed else self.ssa.function.constant(I64, FAR)
+                if index is None or not self._cover(index, length, True):
                     return 0
             if index is None:
                 return 0
@@ -224,6 +226,7 @@ class _Writer:
         self.added: Final[list[tuple[dict[Value, int], Inst, Value]]] = []
         # How many turns follow the first, and the furthest that the main counter may go.
         self.turns = self.bound = NONE
+        self.zero: Final = self._constant(0)
 
     def write(self) -> None:
         plan, header = self.plan, self.plan.header
@@ -257,7 +260,13 @@ class _Writer:
         return value
 
     def _plus(self, total: Value, factor: int, value: Value) -> Value:
-        value = self._compute(ops.MUL, self._extended(value), self._constant(abs(factor)))
+        if value is self.zero:
+            return total
+        value = self._extended(value)
+        if abs(factor) != 1:
+            value = self._compute(ops.MUL, value, self._constant(abs(factor)))
+        if total is self.zero and factor > 0:
+            return value
         return self._compute(ops.ADD if factor > 0 else ops.SUB, total, value)
 
     def _extended(self, value: Value) -> Value:
@@ -289,7 +298,7 @@ class _Writer:
         self.bound = limit if counters.inclusive else self._plus(limit, -sign, self._constant(1))
         start = self._start(main.dst)
         far, near = (self.bound, start) if step > 0 else (start, self.bound)
-        self.turns = self._compute(ops.SUB, far, near)
+        self.turns = self._plus(far, -1, near)
         moving = [span for span in self.plan.spans if span.stride]
         # A wide index may be checked against a number past 2**63, which a 32-bit counter outruns.
         shown = any(s.length is not NONE and (s.narrow or main.type is I64) for s in moving)
@@ -304,7 +313,7 @@ class _Writer:
 
     def _at(self, terms: dict[Value, int], offset: i64, last: bool) -> Value:
         """A sum on the first turn or the last."""
-        total, main = self._constant(0), self.counters.main
+        total, main = self.zero, self.counters.main
         for value, factor in terms.items():
             step = self.counters.step(value)
             if value in self.counters.products:
@@ -318,7 +327,7 @@ class _Writer:
             elif step:
                 value = self._plus(self._start(value), step, self.turns)
             total = self._plus(total, factor, value)
-        return self._compute(ops.ADD, total, self._constant(offset))
+        return self._compute(ops.ADD, total, self._constant(offset)) if offset else total
 
     def _check(self, span: _Span) -> None:
         lowest = self._at(span.terms, span.low, span.stride < 0)
