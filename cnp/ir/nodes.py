@@ -230,6 +230,7 @@ class Function:
         self.may_read_ahead = True
         # Whether, as checked, it calls a function of the program.
         self.calls = False
+        self.has_slots = False
         # The names in its calls, until the functions are put in order; and whether any names it.
         self.callees: list[str] = []
         self.called = False

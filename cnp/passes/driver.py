@@ -14,6 +14,7 @@ from cnp.passes.form import Ssa
 from cnp.passes.hoist import hoist
 from cnp.passes.inline import Inliner
 from cnp.passes.linear import flatten_chains
+from cnp.passes.promote import promote_slots
 from cnp.passes.prove import prove
 from cnp.passes.regroup import regroup_sums
 from cnp.passes.repeat import double_tiny_loops
@@ -37,6 +38,8 @@ def optimise_lazily(program: Program, functions: Functions, vectorise: bool) -> 
     """Likewise, for each function as it is taken. Callees must come first to be inlined."""
     inliner = Inliner(program)
     for function in functions:
+        if function.has_slots:
+            promote_slots(function)
         # A recursive function's early exits are easier to find once its jumps are threaded.
         if function.calls and shortcut(function):
             arrange(function)
@@ -44,6 +47,8 @@ def optimise_lazily(program: Program, functions: Functions, vectorise: bool) -> 
             arrange(function)
         if inliner.inline(function):
             arrange(function)
+            if function.has_slots:
+                promote_slots(function)
         _optimise_function(function, vectorise)
         yield function
 

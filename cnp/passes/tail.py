@@ -26,12 +26,11 @@ def loop_tail_calls(function: Function) -> bool:
     """Runs before SSA form. Tells whether the flow changed."""
     explicit: list[Block] = []
     tails: list[_Tail] = []
-    has_slots = leaves_by_call = False
+    leaves_by_call = False
     for block in function.blocks:
         place: i64 = 0
         for inst in block.insts:
             if inst.symbol is not function.symbol:
-                has_slots = has_slots or inst.op is ops.ALLOCA
                 leaves_by_call = leaves_by_call or inst.op is ops.TAILCALL
             elif inst.op is ops.CALL:
                 tails.append(_Tail(block, place))
@@ -39,7 +38,7 @@ def loop_tail_calls(function: Function) -> bool:
                 explicit.append(block)
             place += 1
     # A callee may be given a slot's address, and a tree of calls gains more from inlining.
-    if has_slots or not all(tail.follow() for tail in tails):
+    if function.has_slots or not all(tail.follow() for tail in tails):
         tails = []
     combining = {tail.op for tail in tails} - {ops.MOV}
     if len(combining) > (0 if leaves_by_call else 1):

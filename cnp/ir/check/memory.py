@@ -151,6 +151,7 @@ def alloca(body: Body, kind: Op, op: Operation) -> None:
     body.frame_bytes += min(size, MAX_FRAME_BYTES + 1)
     if size < 0 or body.frame_bytes > MAX_FRAME_BYTES:
         raise CompileError(f"a function may have from 0 to {MAX_FRAME_BYTES:,} bytes of alloca")
+    body.function.has_slots = True
     body.emit(kind, I64, body.assign(op[1], I64), NONE, NONE).imm = size
 
 
