@@ -25,10 +25,8 @@ _OPS_IN_A_CALL: Final = 35
 # A turn this short waits on memory. With fewer branches, more of its loads are under way at once.
 _LONGEST_UNROLLED: Final = 12
 _UNROLLED_TURNS: Final = 8
-# Each bit of the index in a byte of its own. Looking up is twice as fast as multiplying.
-_BITS_AS_BYTES: Final = array(
-    "q", [int(f"{bits:b}".replace("", "0")[:-1], 16) for bits in range(256)]
-)
+# For each byte, its eight bits as bytes. Looking them up is twice as fast as multiplying.
+_BITS_AS_BYTES: Final = array("B", [byte >> bit & 1 for byte in range(256) for bit in range(8)])
 _POINTERS: Final = Series("pointer")
 
 _HEAD: Final[Step] = (
