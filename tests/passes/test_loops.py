@@ -32,7 +32,8 @@ def recursion(rest, before="v = get a, n"):
 COMBINED = [f"r = {op} v, r" for op in "add mul and or xor min max".split()]
 COMBINED += ["", "r = sub r, v", "n = mul v, n\n r = add r, n\n jmp on\n on:\n r = add r, 1"]
 KEPT = ["r = sub v, r", "r = add r, r", "r = mul r, 3\n r = add r, v", "r = mov v"]
-KEPT += ["w = get a, 3\n r = add r, w", "set a, n, 0", "p = alloca 8", "r = div r, v"]
+KEPT += ["w = get a, 3\n r = add r, w", "set a, n, 0", "r = div r, v"]
+KEPT += ["p = alloca 8\n low = and p, 7\n r = add r, low"]
 
 
 @pytest.mark.parametrize("rest", COMBINED + KEPT)
