@@ -47,8 +47,8 @@ def optimise_lazily(program: Program, functions: Functions, vectorise: bool) -> 
             arrange(function)
         if inliner.inline(function):
             arrange(function)
-            if function.has_slots:
-                promote_slots(function)
+        if function.has_slots and function.calls:
+            promote_slots(function)
         _optimise_function(function, vectorise)
         yield function
 
