@@ -12,7 +12,7 @@ from cnp.codegen.liveness import Liveness
 from cnp.codegen.registers import Registers
 from cnp.codegen.selection import Needs
 from cnp.ir.nodes import FOREIGN, Block, Function, Inst, Value
-from cnp.ir.ops import ALLOCA, COMMUTATIVE, JMP, MOV, RET, SWITCH, TERMINATOR, TRAP, UNWIND
+from cnp.ir.ops import ALLOCA, COMMUTATIVE, JMP, MOV, PURE, RET, SWITCH, TERMINATOR, TRAP, UNWIND
 from cnp.prelude import Final, final, i64, mypyc_attr
 from cnp.targets.target import NO_REGISTER
 
@@ -107,7 +107,8 @@ class Lowering:
                 self._registers.locked = form.clobbers | _unshared(form, a, b, c, d)
                 dst = self._registers.take(value)
             self._emitter.changed |= 1 << dst
-            self._define(value, dst)
+            if not self._define(value, dst) and inst.op.traits & PURE:
+                return
         if inst.op.traits & TERMINATOR:
             self._jumps.branch(inst, block, form, dst, a, b)
         else:
@@ -126,9 +127,12 @@ class Lowering:
         at_home = value.crosses_blocks and register == value.hint
         return at_home or bool(registers.occupied >> other & 1)
 
-    def _define(self, value: Value, register: i64) -> None:
-        if self._liveness.advance(value):
+    def _define(self, value: Value, register: i64) -> bool:
+        """Tells whether anything reads it."""
+        lives = self._liveness.advance(value)
+        if lives:
             self._registers.bind(value, register, True)
+        return lives
 
     def _lower_other(self, inst: Inst, block: Block) -> None:
         self._linker.mark(inst.position)

@@ -13,13 +13,14 @@ from cnp.ir.types import I64, wrap
 WORDS = (ctypes.c_int64 * 8)(3, -1, 0, 7, 1, 0, 90, -5)
 HEAD = ("func", "f", [("x", "i64"), ("y", "i64"), ("words", "constptr")], "i64")
 MEANINGS = {
-    **{name: getattr(operator, name) for name in ("add", "mul", "lt", "eq")},
+    **{name: getattr(operator, name) for name in ("add", "mul", "lt", "eq", "ne")},
     "and": operator.and_,
     "shl": operator.lshift,
     "mov": lambda a: a,
     "select": lambda test, a, b: a if test else b,
     "load": lambda _, address: ctypes.c_int64.from_address(address).value,
 }
+STATEMENTS = ["mov"] * 4 + "add mul lt eq ne select load branch loop".split()
 JUMPS = {"jmp": lambda: True, "jz": operator.not_, "jnz": bool, "jlt": operator.lt}
 
 
@@ -43,12 +44,14 @@ class Writer:
 
     def __init__(self, seed):
         self.chance, self.ops = random.Random(seed), [HEAD]
+        self.fresh = self.chance.choice([0.2, 0.7, 0.9])
 
     def source(self, known):
-        return self.chance.choice([known[-1], known[-1], *known[-4:], self.chance.choice(known), 2])
+        return self.chance.choice([*known[-1:] * 2, *known[-4:], self.chance.choice(known), 2, 0])
 
-    def emit(self, known, name, *sources, fresh=0.7):
-        dst = f"t{len(self.ops)}" if self.chance.random() < fresh else self.chance.choice(known)
+    def emit(self, known, name, *sources):
+        is_new = self.chance.random() < self.fresh
+        dst = f"t{len(self.ops)}" if is_new else self.chance.choice(known)
         self.ops.append((name, dst, *sources))
         known.append(dst)
         return dst
@@ -78,7 +81,7 @@ class Writer:
 
     def run(self, known, depth):
         for _ in range(self.chance.randrange(1, 14 >> depth)):
-            name = self.chance.choice(["mov"] * 4 + "add mul lt eq select load branch loop".split())
+            name = self.chance.choice(STATEMENTS)
             if name == "load":
                 self.load(known)
             elif name not in ("branch", "loop"):

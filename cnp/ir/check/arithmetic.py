@@ -104,7 +104,20 @@ def compare(body: Body, kind: Op, op: Operation) -> None:
         result = mask_type(type_)
     else:
         result = I32 if body.type_of(op[1]) is I32 else I64
-    body.emit(COMPARE, type_, body.assign(op[1], result), a, b).condition = kind.condition
+    if _tests_a_truth(body, kind, a, b):
+        inst = body.test(COMPARE, a)
+        inst.condition = inst.condition.negated if kind.condition is EQ else inst.condition
+        inst.dst = body.assign(op[1], result)
+    else:
+        body.emit(COMPARE, type_, body.assign(op[1], result), a, b).condition = kind.condition
+
+
+def _tests_a_truth(body: Body, kind: Op, a: Value, b: Value) -> bool:
+    """Whether it asks if a comparison held, or if one that has an opposite failed."""
+    first = body.comparison_in(a) if b.constant and not b.bits else None
+    if first is None:
+        return False
+    return kind.condition is NE or (kind.condition is EQ and first.type.family == INTEGER)
 
 
 def jump_if(body: Body, kind: Op, op: Operation) -> None:

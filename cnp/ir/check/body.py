@@ -80,13 +80,23 @@ class Body(Variables):
 
     def test(self, op: Op, value: Value) -> Inst:
         """Emits an instruction whose condition is that an integer, or a mask, is not zero."""
-        compare = self.definition(value, COMPARE)
-        if compare is None or value.type.family != INTEGER:
+        compare = self.comparison_in(value)
+        if compare is None:
             return self.emit(op, value.type, NONE, value, self.function.constant(value.type, 0))
-        self.take_in(compare)
+        if self.definition(value, COMPARE) is not None:
+            self.take_in(compare)
         inst = self.emit(op, compare.type, NONE, compare.a, compare.b)
         inst.condition = compare.condition
         return inst
+
+    def comparison_in(self, value: Value) -> Inst | None:
+        """The last instruction, if it is a comparison of scalars whose result this alone holds."""
+        insts = self._block.insts
+        if insts and insts[-1].op is COMPARE and value.type.family == INTEGER:
+            last = insts[-1]
+            if last.dst is value and last.a is not value and last.b is not value:
+                return last
+        return None
 
     def assign_loosely(self, operand: object, type_: Type) -> Value:
         """As `assign`, where either integer type will do. Follow the op with `settle`."""

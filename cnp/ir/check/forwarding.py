@@ -5,6 +5,7 @@
     t = a < b; jz t          the next op takes the instruction in, as does an address
 
 The variable is then `forwarded`, and its instruction is put back should it be needed after all.
+A copy to an old variable, such as a stack machine's, is read through too, but its move stays.
 """
 
 from __future__ import annotations
@@ -18,13 +19,15 @@ from cnp.prelude import Final
 class Forwarding(Blocks):
     """A variable's `start` is the position of the op that made it.
 
-    A forwarded one's `mark` is its block's index, and its `replacement` what it is a copy of. Where
-    that copy is not to be read in its place, `start` is the complement of the move's position.
+    A forwarded one's `replacement` is what it is a copy of, and its `mark` the index of the block
+    that lacks its instruction. Where the copy is not to be read in its place, `start` is the
+    complement of the move's position.
     """
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self._taken_in: Final[dict[int, Inst]] = {}
+        self._copies: Final[list[Value]] = []
         self._needed_again: Final[list[tuple[int, int, Inst]]] = []
 
     def copy(self, dst: Value, source: Value) -> None:
@@ -36,7 +39,13 @@ class Forwarding(Blocks):
             self._leave_out(dst)
             dst.replacement, source.watched = source, True
         else:
+            insts = self._block.insts
+            computed = len(insts) > 0 and insts[-1].dst is source
             self.emit(MOV, source.type, dst, source, NONE)
+            if dst is not source and not computed:
+                self._copies.append(dst)
+                dst.forwarded, dst.replacement, source.watched = True, source, True
+                dst.start = self.position
 
     def definition(self, value: Value, op: Op) -> Inst | None:
         """The last instruction, if it has this op and made this variable."""
@@ -65,7 +74,9 @@ class Forwarding(Blocks):
         return value
 
     def need_again(self, value: Value) -> None:
-        if value.forwarded:
+        if value.forwarded and value.mark < 0:
+            value.forwarded, value.replacement = False, None
+        elif value.forwarded:
             source, position = value.replacement, max(value.start, ~value.start)
             if source is None:
                 inst = self._taken_in.pop(position)
@@ -77,6 +88,8 @@ class Forwarding(Blocks):
             self.need_again(inst.b)
 
     def put_back(self) -> None:
+        for value in self._copies:
+            self.need_again(value)
         needed = self._needed_again
         needed.sort(reverse=True)
         while needed:
