@@ -115,6 +115,7 @@ class Op:
         self.shortest: i64 = 1 + sum(role[-1] not in "?*" for role in self.operands)
         self.longest: i64 = 1 << 62 if "*" in operands else 1 + len(self.operands)
         self.has_lists: Final = not _LIST_ROLES.isdisjoint(self.operands)
+        self.leads_to_labels: Final = name != "label" and "label" in operands
         ALL_OPS.append(self)
         if meaning:
             OPS[name] = self

@@ -159,3 +159,14 @@ def test_a_temporary_keeps_its_value_after_it_is_moved(compiler, later, expected
     ops = [("func", "f", [("n", "i64")], "i64"), ("add", "t", "n", 1), ("mov", "x", "t")]
     ops += [("add", "u", "x", "x"), ("mov", "x", "u"), *later]
     assert compiler(ops)(5) == expected
+
+
+def test_a_label_that_nothing_leads_to_starts_no_block():
+    ops = [HEAD, ("label", "a"), ("mov", "t", 2), ("label", "b"), ("add", "x", "x", "t")]
+    ops += [("label", "c"), ("jlt", "x", 9, "b"), ("label", "d", "cold"), ("ret", "x")]
+    blocks = check(ops).functions[0].blocks
+    assert [(block.name, block.cold) for block in blocks if block.name] == [("b", 0), ("d", 1)]
+    assert cnp.compile(ops)(0, 0, WORDS) == 10
+    for name, position in (("b", 3), ("c", 5)):
+        with pytest.raises(cnp.CompileError, match=f"already placed, by op {position}"):
+            check([*ops, ("label", name)])

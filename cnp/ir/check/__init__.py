@@ -93,6 +93,9 @@ def _check_function(
 def _check_ops(body: Body, kinds: list[Op], end: i64) -> None:
     ops = body.program.ops
     for position in range(body.position + 1, end):
+        if kinds[position].leads_to_labels:
+            body.foresee_labels(ops[position])
+    for position in range(body.position + 1, end):
         kind = kinds[position]
         if not kind.traits & DECLARATION:
             body.position = position

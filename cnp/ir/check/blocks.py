@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cnp.errors import CompileError, quote, unknown
-from cnp.ir.check.literals import read_name
+from cnp.ir.check.literals import Operation, read_name
 from cnp.ir.nodes import NONE, Block, Function, Inst, Value
 from cnp.ir.ops import BRANCH, GEU, GUARD, INDEX_OUT_OF_RANGE, JMP, RET, Condition, Op
 from cnp.ir.types import I64, INTEGER, Type
@@ -20,6 +20,9 @@ class Blocks:
         self.position = function.symbol.position
         self._labels: Final[dict[str, Block]] = {}
         self._labels_ahead: i64 = 0
+        # The labels that ops lead to, and where the others are.
+        self._goals: Final[set[str]] = set()
+        self._passed: Final[dict[str, int]] = {}
         self._block = Block()
         self._block.index = 0
         self._open = True
@@ -100,10 +103,29 @@ class Blocks:
             self._labels_ahead += 1
         return block
 
-    def place(self, block: Block) -> None:
-        if block.index >= 0:
-            raise CompileError(f"label {quote(block.name)} is already placed, by op {block.mark}")
-        block.mark = self.position
+    def foresee_labels(self, op: Operation) -> None:
+        """Notes an op's labels ahead of the check. They are its last operand, or a list after a."""
+        if isinstance(op[-1], str):
+            self._goals.add(op[-1])
+        listed = op[2] if len(op) > 2 else None
+        if isinstance(listed, (list, tuple)):
+            self._goals.update([name for name in listed if isinstance(name, str)])
+
+    def place(self, name: str, cold: bool) -> None:
+        """A label that nothing leads to starts no block. Some front ends label every op."""
+        if name in self._goals:
+            block = self.label(name)
+            if block.index >= 0:
+                raise _placed_again(name, block.mark)
+            block.mark, block.cold = self.position, cold
+            self._start_at_label(block)
+        elif self._passed.setdefault(name, self.position) != self.position:
+            raise _placed_again(name, self._passed[name])
+        elif cold:
+            self.start(Block())
+            self._block.name, self._block.cold = name, True
+
+    def _start_at_label(self, block: Block) -> None:
         self._labels_ahead -= 1
         self.forget_facts()
         if not self._open and self._block.insts[-1].position == self.position - 1:
@@ -133,8 +155,12 @@ class Blocks:
             missing = next(block for block in self._labels.values() if block.index < 0)
             placed = [block.name for block in self._labels.values() if block.index >= 0]
             self.position = missing.mark
-            raise CompileError(unknown("label", missing.name, placed))
+            raise CompileError(unknown("label", missing.name, [*placed, *self._passed]))
         if not self._open:
             return None
         self.emit(RET, I64, NONE, NONE, NONE)
         return self._block
+
+
+def _placed_again(name: str, position: int) -> CompileError:
+    return CompileError(f"label {quote(name)} is already placed, by op {position}")

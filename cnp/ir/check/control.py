@@ -7,7 +7,7 @@ import builtins
 from cnp.errors import CompileError, quote, unknown
 from cnp.ir.check.body import Body
 from cnp.ir.check.declarations import check_foreign, check_size, find_symbol, read_signature
-from cnp.ir.check.literals import Operation, read_list, read_number
+from cnp.ir.check.literals import Operation, read_list, read_name, read_number
 from cnp.ir.nodes import (
     EXTERN_SYMBOL,
     FOREIGN,
@@ -41,12 +41,10 @@ _CALLABLE: Final = 1 << FUNCTION_SYMBOL | 1 << EXTERN_SYMBOL | 1 << LINK_SYMBOL
 
 
 def label(body: Body, op: Operation) -> None:
-    block = body.label(op[1])
-    if len(op) > 2:
-        if not isinstance(op[2], str) or op[2] != "cold":
-            raise CompileError(unknown("hint", op[2], ["cold"]))
-        block.cold = True
-    body.place(block)
+    name = read_name(op[1], "label")
+    if len(op) > 2 and (not isinstance(op[2], str) or op[2] != "cold"):
+        raise CompileError(unknown("hint", op[2], ["cold"]))
+    body.place(name, len(op) > 2)
 
 
 def jump(body: Body, op: Operation) -> None:
