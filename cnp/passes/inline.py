@@ -48,8 +48,13 @@ def _only_reads(block: Block) -> bool:
     return True
 
 
-def _returns_at_once(block: Block) -> bool:
-    return block.insts[-1].op is ops.RET and len(block.insts) <= EARLY_EXITS and _only_reads(block)
+def _way_out(block: Block) -> list[Block]:
+    """The block and any that it jumps to, if they soon return and store nothing; or else none."""
+    way = [block, block.successors[0]] if block.insts[-1].op is ops.JMP else [block]
+    for each in way:
+        if len(each.insts) > EARLY_EXITS or not _only_reads(each):
+            return NO_BLOCKS
+    return way if way[-1].insts[-1].op is ops.RET else NO_BLOCKS
 
 
 def _in_loop(block: Block) -> bool:
@@ -64,16 +69,15 @@ def _early_exits(test: Block) -> list[_Part]:
     exits: list[Block] = []
     size: i64 = 0
     while test.insts[-1].op is ops.BRANCH and len(test.predecessors) < 2:
-        side = 0 if _returns_at_once(test.successors[0]) else 1
-        leaving = test.successors[side]
-        if len(test.insts) > 3 * EARLY_EXITS or not _returns_at_once(leaving):
+        side = 0 if _way_out(test.successors[0]) else 1
+        leaving = _way_out(test.successors[side])
+        if len(test.insts) > 3 * EARLY_EXITS or not leaving:
             break
-        size += _size(test) + _size(leaving)
+        for block in [test, *leaving]:
+            size += _size(block)
         if size > EARLY_EXITS or not _only_reads(test):
             break
-        exits.append(test)
-        if leaving not in exits:
-            exits.append(leaving)
+        exits += [block for block in [test, *leaving] if block not in exits]
         test = test.successors[1 - side]
     parts = [_Part(block, block.insts) for block in exits]
     if exits and test not in exits:

@@ -160,6 +160,25 @@ def test_recursion_is_inlined_once_and_its_early_exit_goes_before_each_call():
     assert_unchanged(FIB, *[[n] for n in range(12)])
 
 
+def test_an_early_exit_may_jump_to_the_one_return():
+    program = """
+    func f(n: i64) -> i64
+        jge n, 3, deeper
+        r = add n, 5
+        jmp out
+    deeper:
+        m = sub n, 2
+        r = call f(m)
+        m = sub n, 1
+        s = call f(m)
+        r = xor r, s
+    out:
+        ret r
+    """
+    assert (counts(program)["call"], counts(program)["branch"]) == (4, 7)
+    assert_unchanged(program, *[[n] for n in range(12)])
+
+
 def test_runaway_recursion_is_still_an_error():
     program = "func f(n: i64) -> i64\n n = call f(n)\n n = add n, 1\n ret n"
     with pytest.raises(RecursionError):
