@@ -87,3 +87,9 @@ def test_another_programs_function_needs_a_writable_array_only_if_it_sets_it():
     ]
     calls = [("call", None, op[1], name) for op, name in zip(declarations, NAMES, strict=True)]
     assert written(declarations + calls) == ["b", "c", "d"]
+
+
+def test_a_read_above_its_assignment_does_not_change_what_is_set():
+    ops = [("mov", "c", "a"), ("mov", "a", "b"), ("jmp", "start"), ("label", "store")]
+    ops += [("set", "c", 0, "late"), ("ret",), ("label", "start"), ("mov", "late", 1)]
+    assert written([*ops, ("jmp", "store")]) == ["a"]

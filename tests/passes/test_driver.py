@@ -110,3 +110,10 @@ def test_the_dump_shows_blocks_operands_and_traps():
         "b2:  ; 'no way', cold",
         "    ret 0.5",
     ]
+
+
+def test_a_callee_that_reads_above_an_assignment_leaves_its_callers_variables_alone(compiler):
+    ops = [("func", "f", [("x", "i64")], "i64"), ("call", "r", "g", "x"), ("add", "r", "r", "x")]
+    ops += [("ret", "r"), ("func", "g", [("n", "i64")], "i64"), ("jmp", "start")]
+    ops += [("label", "end"), ("add", "n", "n", "late"), ("ret", "n"), ("label", "start")]
+    assert compiler([*ops, ("mov", "late", 100), ("jmp", "end")])(1) == 102

@@ -12,6 +12,7 @@ from cnp.ir.check.writes import WriteGraph
 from cnp.ir.flow import arrange, callees_first
 from cnp.ir.nodes import Function, Functions, Program
 from cnp.ir.ops import DECLARATION, Op
+from cnp.ir.types import Type
 from cnp.prelude import Iterable, i64
 
 
@@ -62,9 +63,8 @@ def _check_function(
             from cnp.ir.check.inference import infer_types
 
             # Jumps can put a read above the assignment that gives it a type.
-            body = Body(program, function, end, WriteGraph(), {})
-            types = infer_types(body, kinds, end)
-            body = Body(program, function, end, writes, types)
+            body = _start_again(body, end, {})
+            body = _start_again(body, end, infer_types(body, kinds, end))
             _check_ops(body, kinds, end)
         last_block = body.finish()
         body.put_back()
@@ -88,6 +88,13 @@ def _check_function(
         raise located(mistake, program, body.position, program.ops[body.position]) from None
     except CompileError as error:
         raise located(error, program, body.position, program.ops[body.position]) from None
+
+
+def _start_again(body: Body, end: i64, types: dict[str, Type]) -> Body:
+    body.function.discard_body()
+    body.function.value_count = 0  # the parameters are a function's first values
+    body.writes.discard_mentions()
+    return Body(body.program, body.function, end, body.writes, types)
 
 
 def _check_ops(body: Body, kinds: list[Op], end: i64) -> None:

@@ -63,6 +63,9 @@ class WriteGraph:
         else:
             for mention in self._mentions:
                 self._use((function.symbol, mention.array, 0), mention)
+        self.discard_mentions()
+
+    def discard_mentions(self) -> None:
         self._mentions.clear()
         self._has_aliases = False
 
