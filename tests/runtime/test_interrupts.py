@@ -179,6 +179,21 @@ def test_a_loop_around_a_slow_callee_lets_a_thread_in_to_cancel_it(compiler, way
     assert f.globals["started"] <= turn + 1
 
 
+def test_threads_take_turns_on_a_python_whose_alarm_is_not_where_it_was():
+    script = """
+        import threading, time
+        from cnp.runtime.native import contexts
+
+        contexts.find_breaker = lambda: [("mov", "alarm", contexts.SILENT_ALARM)]
+        f = compiler(ENDLESS["loop"])
+        threading.Thread(target=f, daemon=True).start()
+        while not f.globals["started"]:
+            time.sleep(0.001)
+        print("my turn")
+    """
+    assert run_alone(script) == "my turn\n"
+
+
 def test_cancelling_reaches_neither_a_later_call_nor_another_thread(compiler):
     cnp.cancel(threading.current_thread())
     wait = compiler(WAIT)

@@ -258,6 +258,8 @@ def _poll() -> Ops:
         ("jlt", "now", "due", "finish"),
         ("add", "due", "now", _SIGNAL_CHECK_NS),
         ("store", "due", "i64", "thread", NEXT_SIGNAL_CHECK),
+        # The alarm only hastens this, so nothing hangs if a later CPython keeps it elsewhere.
+        ("jnz", "holds_gil", "python"),
         *_if_main_thread("python"),
         ("label", "finish"),
         ("ret",),
