@@ -89,11 +89,19 @@ def _unary(ssa: Ssa, inst: Inst) -> Value:
         return NONE
     if inst.dst.type is inst.type:
         return inst.a
+    if op is ops.CONVU and inst.dst.type.family == FLOAT and _is_natural(inner):
+        inst.op = ops.CONV  # as in making a random float: one instruction, in place of five
     if inner.type is not inst.dst.type or inner.op.rule != ops.CONVERSION:
         return NONE
     if op is ops.BITCAST:
         return inner.a if inner.op is op else NONE
     return inner.a if inner.type is I32 and inst.type is I64 else NONE
+
+
+def _is_natural(inst: Inst) -> bool:
+    if inst.op is ops.SHRU:
+        return inst.b.constant and 0 < inst.b.bits < 8 * inst.type.size
+    return (inst.op is ops.AND or inst.op is ops.REMU) and inst.b.constant and inst.b.bits > 0
 
 
 def _float_by_constant(ssa: Ssa, inst: Inst) -> Value:

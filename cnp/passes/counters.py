@@ -41,6 +41,11 @@ def _combined(first: Sum | None, factor: i64, second: Sum | None) -> Sum | None:
     return Sum(terms, offset) if len(terms) <= MOST_TERMS and -SMALL < offset < SMALL else None
 
 
+def sole_term(terms: dict[Value, int]) -> Value:
+    """The one value that terms amount to, or else NONE."""
+    return next(iter(terms)) if list(terms.values()) == [1] else NONE
+
+
 def is_inner_loop(ssa: Ssa, header: Block, most_blocks: i64, longest: i64) -> bool:
     """Whether a header has one way in and one back, and its loop is small and worth copying."""
     if header.loop_end - header.index >= most_blocks or header.cold or header in ssa.leftovers:

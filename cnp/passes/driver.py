@@ -14,6 +14,7 @@ from cnp.passes.form import Ssa
 from cnp.passes.hoist import hoist
 from cnp.passes.inline import Inliner
 from cnp.passes.linear import flatten_chains
+from cnp.passes.memory import drop_overwritten_stores
 from cnp.passes.promote import promote_slots
 from cnp.passes.prove import prove
 from cnp.passes.regroup import regroup_sums
@@ -87,7 +88,7 @@ def _optimise_ssa(ssa: Ssa, vectorise: bool, unrolled: bool) -> None:
         drop_dead_code(ssa)
     hoist(ssa)
     carry_values(ssa)
-    if vectorise and ssa.has_accesses:
+    if vectorise and ssa.has_loops:
         from cnp.passes.vectorise import vectorise_loops  # a third of the time to import passes
 
         vectorise_loops(ssa)
@@ -97,3 +98,5 @@ def _optimise_ssa(ssa: Ssa, vectorise: bool, unrolled: bool) -> None:
     if (take_longer_strides(ssa) or versioned) and ssa.has_nests:
         hoist(ssa)
     merge_bounds_checks(ssa)
+    if ssa.has_overwrites:
+        drop_overwritten_stores(ssa)

@@ -32,10 +32,11 @@ class Ssa:
         self._homes: Final[list[Block]] = []
         self._marks: i64 = len(function.blocks)
         # From `simplify`, so that passes need not look: whether anything might be a GUARD or a
-        # division; a LOAD or a STORE; and an ADDO, SUBO or MULO.
+        # division; a LOAD or a STORE; an ADDO, SUBO or MULO; and a STORE over an earlier one.
         self.has_checks = False
         self.has_accesses = False
         self.has_overflows = False
+        self.has_overwrites = False
         # Whether the flow has changed since the blocks were arranged.
         self.stale = False
         self.has_loops = self.has_nests = False

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from cnp.ir.nodes import NONE, Block, Inst, Value
-from cnp.ir.ops import ADD, ALLOCA, LOAD, SHL, STORE
-from cnp.passes.effects import may_write
+from cnp.ir.ops import ADD, ALLOCA, AND, CONV, CONVU, LOAD, SEXT8, SEXT16, SEXT32, SHL, STORE
+from cnp.ir.types import INTEGER
+from cnp.passes.effects import is_speculable, may_write
 from cnp.passes.form import GIVEN, Ssa
 from cnp.prelude import Final, final, i64
 
 # Offsets below this cannot add up to more than a displacement holds.
 SMALL_OFFSET: Final = 1 << 26
-REMEMBERED_ACCESSES: Final = 12
+REMEMBERED_ACCESSES: Final = 16
 # How many instructions of a loop are searched for its stores.
 SEARCHED: Final = 200
 
@@ -89,22 +90,55 @@ def may_overlap(ssa: Ssa, first: Inst, second: Inst) -> bool:
 
 def gives_back(access: Inst, load: Inst) -> Value:
     """What a load gives straight after another access, if that decides it, or else NONE."""
-    if not same_place(access, load):
+    if access.imm != load.imm or access.type.size != load.type.size or not _same_base(access, load):
         return NONE
     value = access.dst if access.op is LOAD else access.c
-    whole = access.op is LOAD or value.type.size == load.type.size
+    # Where nothing is extended, it makes no difference whether the memory's type has a sign.
+    whole = value.type.size == load.type.size or (access.op is LOAD and access.type is load.type)
     return value if whole and value.type is load.dst.type else NONE
 
 
 def recall(known: list[Inst], load: Inst) -> Value:
     for access in known:
-        if access.imm == load.imm and gives_back(access, load) is not NONE:
-            return gives_back(access, load)
+        if access.imm == load.imm:
+            value = gives_back(access, load)
+            if value is not NONE:
+                return value
     return NONE
 
 
+def extend_stored(ssa: Ssa, known: list[Inst], load: Inst) -> bool:
+    """Turns a load of a narrow integer into arithmetic on the wider value that was stored there."""
+    size, result = load.type.size, load.dst.type
+    if size == 8 or result.family != INTEGER:
+        return False
+    for store in known:
+        if store.op is STORE and store.imm == load.imm and store.type.size == size:
+            if store.type.family == INTEGER and store.c.type.family == INTEGER:
+                if _same_base(store, load) and (store.c.type is result or size == 4):
+                    _extend(ssa, load, store.c)
+                    return True
+    return False
+
+
+def _extend(ssa: Ssa, load: Inst, value: Value) -> None:
+    size, signed = load.type.size, load.type.signed
+    load.type, load.a, load.b, load.imm, load.scale = value.type, value, NONE, 0, 0
+    if value.type is not load.dst.type:
+        load.op = CONV if signed or size < value.type.size else CONVU
+    elif signed:
+        load.op = SEXT8 if size == 1 else SEXT16 if size == 2 else SEXT32
+    else:
+        load.op, load.b = AND, ssa.function.constant(value.type, (1 << 8 * int(size)) - 1)
+
+
 def after_store(ssa: Ssa, known: list[Inst], store: Inst) -> list[Inst]:
-    kept = [access for access in known if not may_overlap(ssa, access, store)]
+    kept: list[Inst] = []
+    for access in known:
+        if not may_overlap(ssa, access, store):
+            kept.append(access)
+        elif access.op is STORE and same_place(access, store):
+            ssa.has_overwrites = True
     remember(kept, store)
     return kept
 
@@ -122,6 +156,25 @@ def known_in_both(first: list[Inst], second: list[Inst]) -> list[Inst]:
             if other is access:
                 both.append(access)
     return both
+
+
+def drop_overwritten_stores(ssa: Ssa) -> None:
+    """Within a block, where nothing between the two can read the first, or trap."""
+    for block in ssa.function.blocks:
+        later: list[Inst] = []
+        kept: list[Inst] = []
+        for inst in reversed(block.insts):
+            if inst.op is STORE:
+                if any(same_place(inst, store) for store in later):
+                    continue
+                remember(later, inst)
+            elif inst.op is LOAD:
+                later = [store for store in later if not may_overlap(ssa, inst, store)]
+            elif not is_speculable(inst):
+                later.clear()
+            kept.append(inst)
+        kept.reverse()
+        block.insts = kept
 
 
 @final

@@ -192,6 +192,10 @@ def _rewrite(ssa: Ssa, ranges: Ranges, block: Block) -> None:
                 _divide_by_constant(ssa, ranges, divider, block, inst)
                 continue
             _drop_sign(ranges, inst)
+            if inst.op is ops.REMU and ranges.is_at_most(inst.a, inst.b, GUARD_STEPS):
+                # As in `(i + 1) % n`, where i is below n.
+                inst.op, inst.condition = ops.SELECT, ops.EQ
+                inst.c, inst.d = ssa.function.constant(inst.type, 0), inst.a
         block.insts.append(inst)
 
 

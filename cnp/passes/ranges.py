@@ -135,6 +135,9 @@ class Ranges:
                 break
             if fact.other is b:
                 possible &= fact.order
+            elif fact.order == ABOVE and fact.other.constant and b.constant:
+                # An array that has an element 3 has an element 2.
+                possible &= ABOVE if 0 <= b.bits < fact.other.bits else ANY
             fact = fact.older
         if steps and possible & order and possible & ~order:
             possible &= self._by_bounds(a, b, steps)
@@ -158,6 +161,11 @@ class Ranges:
             return -1
         possible = LESS if left < right else GREATER if left > right else EQUAL
         return 0 if not possible & order else -1 if possible & ~order else 1
+
+    def is_at_most(self, a: Value, b: Value, steps: i64) -> bool:
+        """Whether 0 <= a <= b for certain."""
+        self.steps = steps
+        return self._excess(a, b) <= 0 and self.bounds(a, steps)[0] >= 0
 
     def _as_offset(self, value: Value) -> tuple[Value, i64]:
         offset: i64 = 0
@@ -254,6 +262,10 @@ class Ranges:
         if (op is ops.CONV or op is ops.CONVU) and type_ is I32 and inst.dst.type is I64:
             low, high = self._bounds(inst.a)
             return (low, high) if low >= 0 or op is ops.CONV else (0, 0xFFFF_FFFF)
+        if op is ops.CONV and type_ is I64 and inst.dst.type is I32:
+            low, high = self._bounds(inst.a)
+            if -top - 1 <= low and high <= top:
+                return low, high
         if op.rule == ops.ARITHMETIC and _IS_FOLLOWED[op.code]:
             return self._of_arithmetic(inst, top)
         return -top - 1, top
@@ -273,7 +285,8 @@ class Ranges:
     def _of_arithmetic(self, inst: Inst, top: i64) -> tuple[i64, i64]:
         op, bottom = inst.op, -top - 1
         if op is ops.XOR and (self._is_sign_of(inst.a, inst.b) or self._is_sign_of(inst.b, inst.a)):
-            return 0, top
+            low, high = self._bounds(inst.b if self._is_sign_of(inst.a, inst.b) else inst.a)
+            return 0, max(high, ~low)
         least, most = self._bounds(inst.b)
         if op is ops.AND and least >= 0:
             return 0, most

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from cnp.ir import ops
-from cnp.ir.nodes import Block, Function, Inst
+from cnp.ir.nodes import NONE, Block, Function, Inst
 from cnp.ir.types import INTEGER
 from cnp.passes.form import copy_successor, duplicate, forwarder, jump
 from cnp.prelude import Final, i64
 
 LONGEST_TEST: Final = 4
+LONGEST_TABLE: Final = 3
 
 
 def shortcut(function: Function) -> bool:
     """Tells whether the flow changed. Until it is arranged, predecessors are only a count."""
     changed = False
     for block in function.blocks:
+        if len(block.successors) > 1 and block.insts[-1].op is ops.SWITCH:
+            changed = _test_each_case(function, block) or changed
         while len(block.successors) == 2 and _make_guard(block):
             changed = True
             follower = block.successors[0]
@@ -35,6 +38,26 @@ def shortcut(function: Function) -> bool:
                     changed = _skip_jump(block, side) or changed
                     changed = _skip_same_test(function, block, side) or changed
     return changed
+
+
+def _test_each_case(function: Function, block: Block) -> bool:
+    """A few branches are predicted sooner than a jump through a table."""
+    switch, targets = block.insts[-1], block.successors
+    table = switch.table or []
+    cases = [(case, targets[number]) for case, number in enumerate(table[:LONGEST_TABLE]) if number]
+    if len(table) > LONGEST_TABLE or not cases:
+        return False
+    block.insts.pop()
+    for case, target in cases:
+        constant, rest = function.constant(switch.a.type, case), Block()
+        test = Inst(ops.BRANCH, constant.type, switch.position, NONE, switch.a, constant)
+        test.condition = ops.EQ
+        block.insts.append(test)
+        block.successors = [target, rest]
+        function.blocks.append(rest)
+        block = rest
+    block.insts, block.successors = [jump(switch.position)], [targets[0]]
+    return True
 
 
 def _make_guard(block: Block) -> bool:

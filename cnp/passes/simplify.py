@@ -162,6 +162,8 @@ class _Simplifier:
         self._fold_address(load)
         value = memory.recall(self.known, load)
         if value is NONE:
+            if memory.extend_stored(self.ssa, self.known, load):
+                return self._compute(load)
             if self.known is self.shared:
                 self.known = self.known.copy()
             memory.remember(self.known, load)

@@ -14,10 +14,10 @@ from cnp.prelude import Final, i64
 
 UNROLLED_LEVELS: Final = 2
 MOST_TURNS: Final = 16
-MOST_BLOCKS: Final = 32
+MOST_BLOCKS: Final = 64
 # Instructions to add, for one loop and for one function.
-MOST_COPIED: Final = 300
-MOST_GROWTH: Final = 600
+MOST_COPIED: Final = 400
+MOST_GROWTH: Final = 800
 # The loops that take no turn at all if one of their ends has wrapped.
 _STRIDES: Final = {ops.LT: 1, ops.LE: 1, ops.GT: -1, ops.GE: -1}
 

@@ -12,24 +12,21 @@ from cnp.ir.nodes import NO_VALUES, NONE, Block, Inst, Value
 from cnp.ir.ops import Condition, Op
 from cnp.ir.types import I64
 from cnp.passes.algebra import append_reduced, reduce_condition
-from cnp.passes.counters import SMALL, Counters, Sum, is_inner_loop
+from cnp.passes.counters import Sum, is_inner_loop, sole_term
 from cnp.passes.dead import drop_dead_code
+from cnp.passes.fences import Fence
 from cnp.passes.flatten import flatten
 from cnp.passes.form import Ssa, likeliest_hot
-from cnp.passes.memory import SMALL_OFFSET, is_machine_scale
-from cnp.passes.ranges import Ranges
+from cnp.passes.memory import is_machine_scale
+from cnp.passes.ranges import EQUAL, GREATER, LESS, Ranges
 from cnp.passes.simplify import simplify
-from cnp.passes.twin import Twin, join_twins
+from cnp.passes.spans import FAR, Plan, Span, is_indexed
+from cnp.passes.twin import join_twins
 from cnp.prelude import Final, final, i64
 
 MOST_LOOPS: Final = 24
 MOST_BLOCKS: Final = 24
 LONGEST_LOOP: Final = 200
-MOST_SPANS: Final = 12
-# A copy is worth making if it saves one instruction in this many.
-WORTHWHILE: Final = 12
-# Turns, 32-bit indices and some limits must be below this, so that nothing wraps.
-FAR: Final = (1 << 31) - SMALL
 
 
 def version_loops(ssa: Ssa) -> bool:
@@ -40,7 +37,7 @@ def version_loops(ssa: Ssa) -> bool:
     if not headers:
         return False
     ranges = Ranges(ssa)
-    plans = [_Plan(ssa, ranges, header) for header in likeliest_hot(headers, MOST_LOOPS)]
+    plans = [Plan(ssa, ranges, header) for header in likeliest_hot(headers, MOST_LOOPS)]
     plans = [plan for plan in plans if plan.survey()]
     if plans:
         for plan in plans:
@@ -59,162 +56,16 @@ def _is_fit(ssa: Ssa, header: Block) -> bool:
         return False
     for index in range(header.index, header.loop_end + 1):
         for inst in ssa.function.blocks[index].insts:
-            if inst.op is ops.GUARD or (_is_indexed(inst) and ssa.definition(inst.b).a.id >= 0):
+            if inst.op is ops.GUARD or (is_indexed(inst) and ssa.definition(inst.b).a.id >= 0):
                 return True
     return False
-
-
-def _is_indexed(inst: Inst) -> bool:
-    return inst.b.id >= 0 and (inst.op is ops.LOAD or inst.op is ops.STORE)
-
-
-@final
-class _Span:
-    """Indices that must be below `length`: `terms` plus an offset from `low` to `high`.
-
-    With a length of NONE, they need only fit in 32 bits.
-    """
-
-    def __init__(self, index: Sum, length: Value, stride: i64, unit: Value) -> None:
-        self.terms: Final = index.terms
-        self.unit: Final = unit
-        self.low = self.high = index.offset
-        self.length: Final = length
-        self.stride = stride
-        self.narrow = False
-
-    def moves_by_one(self) -> bool:
-        return abs(self.stride) == 1 and self.unit is NONE and self.low == self.high
-
-
-@final
-class _Plan:
-    def __init__(self, ssa: Ssa, ranges: Ranges, header: Block) -> None:
-        self.ssa: Final = ssa
-        self.ranges: Final = ranges
-        self.header: Final = header
-        self.counters = Counters(ssa, header)
-        self.twin: Final = Twin(ssa, header)
-        self.spans: list[_Span] = []
-        self.dropped: Final[set[Inst]] = set()
-        self.checked: Final[dict[Value, Sum]] = {}
-        # The indices that must be worked out in any case, for a guard that stays.
-        self.guarded: Final[set[Value]] = set()
-        self.accesses: Final[list[tuple[Inst, Sum]]] = []
-
-    def survey(self) -> bool:
-        """An index under a test of the counters, as in `if i > 0: a[i - 1]`, keeps its guard."""
-        if self.counters.main is None:
-            return False
-        size: i64 = 0
-        saved: i64 = 0
-        # Up to this block's number, the way through the loop depends on such a test.
-        fenced: i64 = -1
-        for block in self.twin.blocks:
-            size += len(block.insts)
-            for inst in block.insts:
-                if inst.op is ops.GUARD and not block.cold:
-                    if block.index >= fenced or self.counters.is_fixed(inst.a):
-                        saved += self._drop(inst, inst.condition)
-                    if inst not in self.dropped:
-                        self.guarded.add(inst.a)
-                elif _is_indexed(inst):
-                    saved += self._note_access(inst)
-            if block.index >= fenced and not block.cold:
-                saved += self._drop_branch(block)
-            if block is self.twin.blocks[-1]:
-                break
-            if block.index < fenced or self._tests_counters(block.insts[-1]):
-                for successor in block.successors:
-                    if not successor.cold:
-                        fenced = max(fenced, successor.index)
-        return saved * WORTHWHILE >= size and self.twin.find_join()
-
-    def _tests_counters(self, branch: Inst) -> bool:
-        if branch.op is not ops.BRANCH:
-            return False
-        return self._moves_evenly(branch.a) or self._moves_evenly(branch.b)
-
-    def _moves_evenly(self, value: Value) -> bool:
-        return not self.counters.is_fixed(value) and self.counters.sum_of(value) is not None
-
-    def _drop_branch(self, block: Block) -> i64:
-        """A way to cold code is as good as a guard. Python's negative indices take one."""
-        branch, successors = block.insts[-1], block.successors
-        if branch.op is not ops.BRANCH or successors[0].cold == successors[1].cold:
-            return 0
-        if not all(block.index < each.index <= self.header.loop_end for each in successors):
-            return 0
-        fails = branch.condition.negated if successors[1].cold else branch.condition
-        return self._drop(branch, fails)
-
-    def _drop(self, guard: Inst, fails: Condition) -> i64:
-        """Returns about how many instructions that saves."""
-        counters, value, length = self.counters, guard.a, guard.b
-        if fails is ops.LEU:
-            value, length = length, value
-        elif fails is not ops.GEU:
-            return 0
-        if guard.type is not I64 or not counters.is_fixed(length):
-            return 0
-        narrow = counters.narrow_part(value)
-        index = counters.index(value if narrow is NONE else narrow)
-        if index is not None:
-            if not self._cover(index, length, narrow is not NONE):
-                return 0
-            self.checked[value] = index
-            self.dropped.add(guard)
-            return (1 if narrow is NONE else 2) + (0 if counters.step(value) else 1)
-        most = self.ranges.table_index(value)
-        if most < 0 or not self._cover(Sum({}, most), length, False):
-            return 0
-        self.dropped.add(guard)
-        return 1
-
-    def _cover(self, index: Sum, length: Value, narrow: bool) -> bool:
-        spans = [each for each in self.spans if each.length is length and each.terms == index.terms]
-        if not spans:
-            if len(self.spans) == MOST_SPANS:
-                return False
-            stride, unit = self.counters.stride(index), self.counters.unit(index)
-            spans.append(_Span(index, length, stride, unit))
-            self.spans += spans
-        span = spans[0]
-        span.low, span.high = min(span.low, index.offset), max(span.high, index.offset)
-        span.narrow = span.narrow or narrow
-        return True
-
-    def _note_access(self, access: Inst) -> i64:
-        """Returns about how many instructions go, besides those that `_drop` has counted."""
-        counters, value = self.counters, access.b
-        if not counters.is_fixed(access.a) or not is_machine_scale(access.scale):
-            return 0
-        if not -SMALL_OFFSET < access.imm < SMALL_OFFSET:
-            return 0
-        saved: i64 = 0
-        index = self.checked.get(value)
-        if index is None:
-            index, narrow = counters.index(value), counters.narrow_part(value)
-            if index is None and narrow is not NONE and value not in self.guarded:
-                index = counters.index(narrow)
-                signed = self.ssa.definition(value).op is ops.CONV
-                length = NONE if signed else self.ssa.function.constant(I64, FAR)
-                if index is None or not self._cover(index, length, True):
-                    return 0
-            if index is None:
-                return 0
-            if value not in self.guarded and not counters.step(value):
-                saved = 1 if narrow is NONE or counters.step(narrow) else 2
-            self.checked[value] = index
-        self.accesses.append((access, index))
-        return saved
 
 
 @final
 class _Writer:
     """entry -> a block for each check -> loop, or any check -> the cold copy."""
 
-    def __init__(self, plan: _Plan) -> None:
+    def __init__(self, plan: Plan) -> None:
         self.plan: Final = plan
         self.ssa: Final = plan.ssa
         self.counters = plan.counters
@@ -236,7 +87,7 @@ class _Writer:
         if plan.spans or main.type is not I64:
             self._check_turns(main)
         for span in plan.spans:
-            self._check(span)
+            self._check(span, main)
         for access, index in plan.accesses:
             self._rebase(access, index)
         for block in plan.twin.blocks:
@@ -311,27 +162,55 @@ class _Writer:
                 self.ssa.append(self.block, inst)
             self.turns, self.bound = dst, NONE
 
-    def _at(self, terms: dict[Value, int], offset: i64, last: bool) -> Value:
-        """A sum on the first turn or the last."""
+    def _at(self, terms: dict[Value, int], offset: i64, turn: Value) -> Value:
+        """A sum after some number of turns."""
         total, main = self.zero, self.counters.main
+        at_bound = turn is self.turns and self.bound is not NONE
         for value, factor in terms.items():
             step = self.counters.step(value)
             if value in self.counters.products:
                 inner, unit = self.counters.products[value]
-                value = self._at(inner.terms, inner.offset, last)
+                value = self._at(inner.terms, inner.offset, turn)
                 value = self._compute(ops.MUL, value, self._extended(unit))
-            elif step and not last:
-                value = self._start(value)
-            elif step and self.bound is not NONE and main is not None and value is main.dst:
+            elif at_bound and main is not None and value is main.dst:
                 value = self.bound
             elif step:
-                value = self._plus(self._start(value), step, self.turns)
+                value = self._plus(self._start(value), step, turn)
             total = self._plus(total, factor, value)
-        return self._compute(ops.ADD, total, self._constant(offset)) if offset else total
+        return self._offset(total, offset)
 
-    def _check(self, span: _Span) -> None:
-        lowest = self._at(span.terms, span.low, span.stride < 0)
-        highest = self._at(span.terms, span.high, span.stride > 0)
+    def _offset(self, value: Value, offset: i64) -> Value:
+        return self._compute(ops.ADD, value, self._constant(offset)) if offset else value
+
+    def _turns_within(self, fences: list[Fence], main: Inst) -> tuple[Value, Value]:
+        """The first turn and the last that pass some tests. If none does, they may be anything."""
+        start = first = self._start(main.dst)
+        last = self.bound
+        self._refuse(first, ops.LT, self._constant(-FAR))
+        self._refuse(first, ops.GT, self._constant(FAR))
+        self._refuse(last, ops.GT, self._constant(FAR))
+        for offset, order, bound in fences:
+            bound, strict = self._extended(bound), 0 if order & EQUAL else 1
+            if order == LESS | GREATER:
+                # A COMPARE's condition is NE unless it is set.
+                stays = self._compute(ops.COMPARE, self._offset(first, offset), bound)
+                first = self._plus(self._offset(first, 1), -1, stays)
+                stays = self._compute(ops.COMPARE, self._offset(last, offset), bound)
+                last = self._plus(self._offset(last, -1), 1, stays)
+            if not order & LESS:
+                first = self._compute(ops.MAX, self._offset(first, offset - strict), bound)
+                first = self._offset(first, strict - offset)
+            if not order & GREATER:
+                last = self._compute(ops.MIN, self._offset(last, offset + strict), bound)
+                last = self._offset(last, -strict - offset)
+        return self._plus(first, -1, start), self._plus(last, -1, start)
+
+    def _check(self, span: Span, main: Inst) -> None:
+        first, last = self.zero, self.turns
+        if span.fences:
+            first, last = self._turns_within(span.fences, main)
+        lowest = self._at(span.terms, span.low, last if span.stride < 0 else first)
+        highest = self._at(span.terms, span.high, last if span.stride > 0 else first)
         if span.unit is not NONE:
             self._refuse(self._extended(span.unit), ops.GTU, self._constant(FAR))
         if span.length is NONE:
@@ -348,7 +227,7 @@ class _Writer:
         """Leaves an access one counter for its index, if any."""
         moving = self.counters.moving_part(index)
         fixed = {key: index.terms[key] for key in index.terms if key not in moving.terms}
-        access.a = self._plus(access.a, access.scale, self._at(fixed, 0, False))
+        access.a = self._plus(access.a, access.scale, self._at(fixed, 0, self.zero))
         access.imm += access.scale * index.offset
         if len(moving.terms) == 1 and self.counters.unit(moving) is NONE:
             [(counter, factor)] = moving.terms.items()
@@ -361,14 +240,14 @@ class _Writer:
 
     def _counter(self, total: Sum) -> Value:
         """A PHI of 64 bits that has a sum's value on each turn."""
-        plain = _plain(total.terms)
+        plain = sole_term(total.terms)
         if plain.type is I64 and self.counters.step(plain):
             return plain
         for terms, phi, _ in self.added:
             if terms == total.terms:
                 return phi.dst
         phi = Inst(ops.PHI, I64, self.position, self.ssa.variable(I64), NONE, NONE)
-        phi.args = [self._at(total.terms, 0, False), self.ssa.variable(I64)]
+        phi.args = [self._at(total.terms, 0, self.zero), self.ssa.variable(I64)]
         step, unit = self._constant(self.counters.stride(total)), self.counters.unit(total)
         if unit is not NONE:
             step = self._compute(ops.MUL, self._extended(unit), step)
@@ -378,7 +257,7 @@ class _Writer:
     def _install(self, terms: dict[Value, int], phi: Inst, step: Value) -> None:
         """A 32-bit counter becomes the low half of the new one that stands for it."""
         ssa, header = self.ssa, self.plan.header
-        latch, old = header.predecessors[1], ssa.definition(_plain(terms))
+        latch, old = header.predecessors[1], ssa.definition(sole_term(terms))
         test = latch.insts[-1]
         latch.insts.insert(-1, Inst(ops.ADD, I64, test.position, phi.args[1], phi.dst, step))
         ssa.define(latch.insts[-2], latch)
@@ -392,8 +271,3 @@ class _Writer:
             header.insts.remove(old)
             old.op, old.type, old.a, old.args = ops.CONV, I64, phi.dst, NO_VALUES
             header.insts.insert(sum(inst.op is ops.PHI for inst in header.insts), old)
-
-
-def _plain(terms: dict[Value, int]) -> Value:
-    """The one value that terms amount to, or else NONE."""
-    return next(iter(terms)) if list(terms.values()) == [1] else NONE

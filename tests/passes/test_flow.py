@@ -272,3 +272,11 @@ def test_nested_conditions_as_values_leave_only_their_branches():
     """
     assert (counts(program)["compare"], counts(program)["branch"]) == (0, 3)
     assert_unchanged(program, *[[array("q", [2, 1, 0]), x] for x in range(4)])
+
+
+@pytest.mark.parametrize("cases", ["one", "one, other, one", "other, two", "one, two, one, two"])
+def test_a_switch_of_a_few_cases_is_branches(cases):
+    ends = "one:\n ret 5\n two:\n x = div 9, x\n ret x\n other:\n ret -1"
+    program = f"func f(x: i64) -> i64\n switch x, [{cases}], other\n {ends}"
+    assert counts(program)["switch"] == (cases.count(",") > 2)
+    assert_unchanged(program, *[[x] for x in range(-1, 6)])

@@ -109,9 +109,16 @@ def test_a_narrow_counter_indexes_without_being_extended():
     assert "conv" not in loop_counts(rows("v = get a, j", "i32"))
 
 
-def test_an_index_under_a_test_of_the_counter_keeps_its_guard():
-    program = rows("jle i, 0, next\n j = sub j, 1\n v = get a, j")
-    assert not any(block.cold for block in optimised(program).blocks)
+@pytest.mark.parametrize("type_", ["i64", "i32"])
+@pytest.mark.parametrize("test", ["i <", "i + 1 <=", "i - 1 >", "i >=", "i ==", "i + 1 !="])
+def test_an_index_under_a_test_of_the_counter_is_checked_for_the_turns_that_pass(test, type_):
+    loop = f"for ({type_} i = 0; i < 5; i++) if ({test} k) s = s * 3 + a[i + p];"
+    program = in_c(f"i64 f(i64 a[], {type_} k, {type_} p) {{ i64 s = 0; {loop} return s; }}")
+    assert "guard" not in loop_counts(program)
+    top = 2 ** (int(type_[1:]) - 1)
+    bounds, sizes = [-top, *range(6), top - 1], range(1, 6)
+    calls = [[NUMBERS[:size], k, p] for size in sizes for k in bounds for p in (-2, -1, 0)]
+    assert_unchanged(program, *calls)
 
 
 def test_a_fixed_load_behind_a_guard_is_done_once():

@@ -140,3 +140,10 @@ def test_a_clamp_is_a_min_of_a_max_if_its_bounds_are_in_order(low, selects):
     program = inner + "c = gt x, 5\n y = select c, 5, y\n ret y"
     assert counts(program)["select"] == selects
     assert_unchanged(program, *[[x] for x in range(9)])
+
+
+@pytest.mark.parametrize(("ahead", "divides"), [(0, False), (1, False), (2, True), (-1, True)])
+def test_an_index_that_wraps_only_at_the_length_needs_no_division(ahead, divides):
+    program = loop(0, "jge i, n", 1, f"v = add i, {ahead}\n v = rem v, n")
+    assert any(name.startswith("rem") for name in counts(program)) == divides
+    assert_unchanged(program, *ARRAYS)

@@ -148,3 +148,33 @@ def test_a_variable_that_only_feeds_itself_goes():
         ret n
     """
     assert "mul" not in counts(program)
+
+
+@pytest.mark.parametrize("memory", ["i8", "u8", "i16", "u16", "i32", "u32"])
+@pytest.mark.parametrize("type_", ["i64", "i32"])
+def test_a_narrow_store_is_read_back_without_a_load(memory, type_):
+    program = f"func f(a: {memory}[], x: {type_}) -> i64\n set a, 0, x\n y = get a, 0\n ret y"
+    if type_ == "i64" or memory.endswith("32"):
+        assert "load" not in counts(program)
+    cell = array(
+        {"i8": "b", "u8": "B", "i16": "h", "u16": "H", "i32": "i", "u32": "I"}[memory], [0]
+    )
+    assert_unchanged(program, *[[cell, x] for x in (5, -5, 0x7F80_8080, -(2**31))])
+
+
+@pytest.mark.parametrize(
+    ("between", "stores"),
+    [("x = mul x, 3", 1), ("x = get a, 0", 1), ("x = get b, 0", 2), ("x = div 7, x", 2)],
+)
+def test_a_store_goes_if_nothing_can_see_it_before_the_next(between, stores):
+    start = "func f(a: i64[], b: i64[], x: i64) -> i64\n y = get b, 0\n"
+    program = f"{start} set a, 1, x\n {between}\n y = add y, x\n set a, 1, y\n ret y"
+    assert counts(program)["store"] == stores
+    assert_unchanged(program, *[[array("q", [3, 4]), array("q", [5]), x] for x in (0, 2)])
+
+
+@pytest.mark.parametrize(("bits", "signed"), [("shru x, 11", 1), ("and x, 9", 1), ("and x, -2", 0)])
+def test_an_unsigned_number_without_its_top_bit_converts_as_a_signed_one(bits, signed):
+    program = f"func f(x: i64) -> f64\n x = {bits}\n y = convu f64, x\n ret y"
+    assert counts(program)["conv"] == signed
+    assert_unchanged(program, [-1], [2**63 - 1])
