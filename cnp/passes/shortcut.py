@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from cnp.ir import ops
-from cnp.ir.nodes import NONE, Block, Function, Inst
+from cnp.ir.meaning import holds
+from cnp.ir.nodes import NONE, Block, Function, Inst, Value
 from cnp.ir.types import INTEGER
 from cnp.passes.form import copy_successor, duplicate, forwarder, jump
 from cnp.prelude import Final, i64
@@ -130,27 +131,59 @@ def _skip_jump(block: Block, side: i64) -> bool:
 
 
 def _skip_same_test(function: Function, block: Block, side: i64) -> bool:
-    """In `a and b and c` as a value, each failed test leads to the same test, maybe of a copy."""
-    branch, test = block.insts[-1], block.successors[side]
+    """In `a and b and c` as a value, each failed test leads to a test of a flag that it decides."""
+    test = block.successors[side]
     again = test.insts[-1]
-    if again.op is not ops.BRANCH or again.b is not branch.b or test.loop_end >= 0:
+    if again.op is not ops.BRANCH or test.loop_end >= 0:
         return False
     flag = again.a
     for inst in reversed(test.insts):
-        if inst is not again and (inst.op is not ops.MOV or inst.dst is branch.b):
+        if inst is not again and (inst.op is not ops.MOV or inst.dst is again.b):
             return False
         if inst.dst is flag:
             flag = inst.a
-    if flag is not branch.a:
+    outcome = _outcome_on_edge(block, side, flag, again)
+    if outcome < 0:
         return False
-    if again.condition is branch.condition:
-        target = test.successors[side]
-    elif again.condition is branch.condition.negated and is_negatable(branch):
-        target = test.successors[1 - side]
-    else:
-        return False
+    target = test.successors[1 - outcome]
     if len(test.insts) > 1:
         target = forwarder(target)
         target.insts[:0] = [duplicate(inst) for inst in test.insts[:-1]]
         function.blocks.append(target)
     return _redirect(block, side, target)
+
+
+def _implied(branch: Inst, side: i64, a: Value, test: Inst) -> i64:
+    """Whether a test, made of `a`, holds on one side of a branch: 1, 0, or -1 for no telling."""
+    if a is not branch.a or test.b is not branch.b:
+        return -1
+    if test.condition is branch.condition:
+        return 1 - side
+    return side if test.condition is branch.condition.negated and is_negatable(branch) else -1
+
+
+def _outcome_on_edge(block: Block, side: i64, flag: Value, test: Inst) -> i64:
+    """Likewise, looking back a few instructions for what the flag is a copy or a comparison of."""
+    insts, branch = block.insts, block.insts[-1]
+    outcome = _implied(branch, side, flag, test)
+    # Whether the branch compares what its operands held at this point.
+    unchanged = True
+    place = len(insts) - 1
+    while outcome < 0 and test.b.constant and place > max(len(insts) - 1 - LONGEST_TEST, 0):
+        place -= 1
+        inst = insts[place]
+        unchanged = unchanged and inst.dst is not branch.a and inst.dst is not branch.b
+        if inst.dst is flag and inst.op is ops.MOV:
+            flag = inst.a
+            if flag.constant:
+                return _holds_of(flag.bits, test)
+            outcome = _implied(branch, side, flag, test) if unchanged else -1
+        elif inst.dst is flag or inst.dst.id < 0:
+            known = unchanged and inst.op is ops.COMPARE
+            truth = _implied(branch, side, inst.a, inst) if known else -1
+            return -1 if truth < 0 else _holds_of(truth, test)
+    return outcome
+
+
+def _holds_of(bits: int, test: Inst) -> i64:
+    return 1 if holds(test.condition, test.type, bits, test.b.bits) else 0

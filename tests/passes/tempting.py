@@ -166,11 +166,13 @@ class Writer:
     def truth(self, depth):
         """`a and b` or `a or b` as a value, which stays in a variable."""
         t, end = self.fresh("t"), self.fresh("end")
-        flag, declared = self.pick([t, t, self.pick(self.variables)]), ("var", t, self.type)
+        flag = self.pick([t, t, self.pick(self.variables)])
+        declared = [("var", t, self.type)] * (self.type == "i32")
         if not depth:
             return t, [declared, (self.pick(CONDITIONS), t, self.variable(), self.operand())]
         (left, first), (right, second) = [self.truth(self.rng.randrange(depth)) for _ in "12"]
-        ops = [declared, first, ("mov", flag, left), (self.pick(["jz", "jnz"]), flag, end)]
+        ops = [declared, first, ("mov", flag, left), self.pick([list] * 4 + [self.move])()]
+        ops.append((self.pick(["jz", "jnz"]), self.pick([flag, flag, left]), end))
         return flag, [*ops, second, ("mov", flag, right), ("label", end)]
 
     def logic(self, depth):

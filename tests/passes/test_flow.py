@@ -280,3 +280,20 @@ def test_a_switch_of_a_few_cases_is_branches(cases):
     program = f"func f(x: i64) -> i64\n switch x, [{cases}], other\n {ends}"
     assert counts(program)["switch"] == (cases.count(",") > 2)
     assert_unchanged(program, *[[x] for x in range(-1, 6)])
+
+
+@pytest.mark.parametrize("between", ["", "x = add x, 1", "flag = mov 0", "flag = mov y"])
+def test_a_branch_decides_a_flag_only_if_both_compare_the_same(between):
+    program = f"""
+    func f(x: i64, y: i64) -> i64
+        flag = lt x, y
+        {between}
+        jge x, y, join
+        flag = rem y, 2
+    join:
+        jz flag, out
+        x = div 100, y
+    out:
+        ret x
+    """
+    assert_unchanged(program, *[[x, y] for x in range(4) for y in range(4)])
