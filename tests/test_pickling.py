@@ -1,4 +1,5 @@
 import ctypes
+import io
 import math
 import multiprocessing
 import pickle
@@ -56,10 +57,9 @@ class Holder:
         return x
 
 
-@pytest.mark.parametrize("target", [lambda x: x, Holder(threading.Lock())], ids=["lambda", "lock"])
 @pytest.mark.parametrize("dumps", [pickle.dumps, ForkingPickler.dumps])
-def test_a_callable_that_does_not_pickle_is_named_by_its_op(target, dumps):
-    inner = cnp.compile(ADD + forwarding(["i64"], "i64", target))["f"]
+def test_a_lambda_is_named_by_its_op(dumps):
+    inner = cnp.compile(ADD + forwarding(["i64"], "i64", lambda x: x))["f"]
     for function in (inner, cnp.compile(forwarding(["i64"], "i64", inner))):
         with pytest.raises(pickle.PicklingError, match=f'^op {len(ADD)} ."extern".*not pickle'):
             dumps(function)
@@ -70,10 +70,22 @@ def test_cloudpickle_takes_a_lambda():
     assert pickle.loads(cloudpickle.dumps(function))(1) == 2
 
 
+@pytest.mark.parametrize("target", [lambda x: x, Holder(threading.Lock())], ids=["lambda", "lock"])
+def test_a_pickler_may_have_its_own_way_with_a_callable(target):
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, thing):
+            return (Holder, (None,)) if thing is target else NotImplemented
+
+    pickler = Pickler(file := io.BytesIO())
+    pickler.dump(cnp.compile(forwarding(["i64"], "i64", target)))
+    assert pickle.loads(file.getvalue())(3) == 3
+
+
 def test_a_callable_may_hold_the_function_that_calls_it():
     holder = Holder(None)
-    holder.held = cnp.compile(forwarding(["i64"], "i64", holder))
-    assert pickle.loads(pickle.dumps(holder)).held(3) == 3
+    function = cnp.compile(forwarding(["i64"], "i64", holder))
+    holder.held = function, function.globals
+    assert pickle.loads(pickle.dumps(holder)).held[0](3) == 3
 
 
 def test_another_format_is_refused(monkeypatch):

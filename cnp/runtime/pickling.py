@@ -3,8 +3,8 @@
 import ctypes
 import pickle
 import sys
-from io import BytesIO
 from pickle import PicklingError, UnpicklingError
+from types import FunctionType
 
 from cnp.errors import place
 from cnp.ir.nodes import EXTERN_SYMBOL
@@ -41,33 +41,21 @@ def _obstacle(target: object) -> str:
             "an address or a ctypes function means nothing in another process; "
             "give the library's name, a compiled function or a Python callable"
         )
-    try:
-        _Trial().dump(target)
-    except Exception as error:
-        if not _has_own_pickler():
-            return (
-                f"the target does not pickle ({error}); "
-                "give a function from a module's top level, or use cloudpickle"
-            )
+    is_unnamed = isinstance(target, FunctionType) and "<" in target.__qualname__
+    if is_unnamed and not _has_own_pickler():
+        return (
+            "a lambda or an inner function does not pickle; "
+            "give a function from a module's top level, or use cloudpickle"
+        )
     return ""
 
 
 def _has_own_pickler() -> bool:
-    """Whether the caller is a pickler such as cloudpickle's or dill's, which can take more."""
+    """Whether the caller has a pickler such as cloudpickle's or dill's, which can take more."""
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
-    return isinstance(frame.f_locals.get("self"), pickle.Pickler | pickle._Pickler)
-
-
-class _Trial(pickle.Pickler):
-    """Copies no buffer, and leaves other programs to their own turn."""
-
-    def __init__(self) -> None:
-        super().__init__(BytesIO(), 5, buffer_callback=lambda buffer: False)
-
-    def persistent_id(self, thing: object) -> int | None:
-        return 0 if isinstance(thing, Function) else None
+    return any(isinstance(x, pickle.Pickler | pickle._Pickler) for x in frame.f_locals.values())
 
 
 def load_function(module: Module, name: str) -> Function:
