@@ -106,12 +106,15 @@ class Emitter:
             self.form(_PADDINGS[size])
             gap -= size
 
-    def poll(self, work: i64, resume: Label) -> None:
-        """Counts work done and goes on at `resume`, by way of the runtime's poll when it is due."""
-        self._count_down("count_down_imm", work, resume)
-        self._call_poll()
+    def poll(self, work: i64, held: i64, resume: Label) -> None:
+        """Counts work done and goes on at `resume`, by way of the runtime's poll when it is due.
 
-    def poll_in_passing(self, work: i64, heeds_alarms: bool = False) -> None:
+        `held` are the registers that are in use.
+        """
+        self._count_down("count_down_imm", work, resume)
+        self._call_poll(held)
+
+    def poll_in_passing(self, work: i64, held: i64, heeds_alarms: bool = False) -> None:
         """Likewise, in straight-line code: the way that is not due falls through."""
         linker, due, resume = self.linker, Label(), Label()
         self._count_down("count_out_imm", work, due)
@@ -120,7 +123,7 @@ class Emitter:
             self._heed(context.CANCEL_ALARM, due)
         linker.bind(resume)
         section = linker.start_stub(due)
-        self._call_poll()
+        self._call_poll(held)
         self.jump(resume)
         linker.resume(section)
 
@@ -137,16 +140,17 @@ class Emitter:
         assert form is not None
         form.emit(self.linker, 0, 0, 0, 0, 0, amount, label)
 
-    def _call_poll(self) -> None:
-        self._access_wide_slots(False)
+    def _call_poll(self, held: i64) -> None:
+        self._access_wide_slots(False, held)
         self.load_context(self.target.scratch, context.POLL)
         self.form("call_register", self.target.scratch)
-        self._access_wide_slots(True)
+        self._access_wide_slots(True, held)
 
-    def _access_wide_slots(self, loads: bool) -> None:
+    def _access_wide_slots(self, loads: bool, held: i64) -> None:
         for number in range(WIDE_REGISTERS if self.wide_slots >= 0 else 0):
-            offset = self.wide_slots + number * I64X8.size
-            self._access(loads, FIRST_FLOAT + number, I64X8, self.target.stack_pointer, offset)
+            if held >> FIRST_FLOAT + number & 1:
+                offset = self.wide_slots + number * I64X8.size
+                self._access(loads, FIRST_FLOAT + number, I64X8, self.target.stack_pointer, offset)
 
     def trap(self, position: i64, kind: i64) -> None:
         if self._trap_exit is NO_LABEL:

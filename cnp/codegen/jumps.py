@@ -62,16 +62,16 @@ class Jumps:
         last = self._function.blocks[-1]
         work = last.mark + len(last.insts)
         if self._polls and (calls or work > _UNCOUNTED_WORK):
-            self._emitter.poll_in_passing(work // _WORK_PER_COUNT + 1)
+            self._emitter.poll_in_passing(work // _WORK_PER_COUNT + 1, self._registers.occupied)
 
     def poll_on_exit(self, calls: bool) -> None:
         """A deep recursion may do all its work on the way back, where it enters nothing."""
         if self._polls and calls and self._work > _UNCOUNTED_RETURN:
-            self._emitter.poll_in_passing(self._work // _WORK_PER_COUNT)
+            self._emitter.poll_in_passing(self._work // _WORK_PER_COUNT, self._registers.occupied)
 
     def poll_after_foreign(self) -> None:
         if self._polls:
-            self._emitter.poll_in_passing(_FOREIGN_COUNT, True)
+            self._emitter.poll_in_passing(_FOREIGN_COUNT, self._registers.occupied, True)
 
     def begin_block(self, block: Block) -> None:
         linker, registers, arrival = self._linker, self._registers, self._arrivals[block.index]
@@ -126,7 +126,7 @@ class Jumps:
             self._registers.conform(placement, target)
             if self._polls and target.index <= self._block.index:
                 work = max(self._work - arrival.work, 0)
-                self._emitter.poll(work // _WORK_PER_COUNT + 1, arrival)
+                self._emitter.poll(work // _WORK_PER_COUNT + 1, placement.taken, arrival)
         if not (may_fall and self._follows(target)):
             self._emitter.jump(arrival)
 

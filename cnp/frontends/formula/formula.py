@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Final
 from cnp.errors import unknown
 from cnp.frontends.formula.driver import driver_externs
 from cnp.frontends.formula.driver import layout as at
+from cnp.frontends.formula.elementary import DEFINITIONS
 from cnp.frontends.formula.graph import Graph
 from cnp.frontends.formula.kernel import Plan, entry_ops, kernel_ops
 from cnp.frontends.formula.precision import DOUBLE, SINGLE, Precision, widest
@@ -123,13 +124,20 @@ class _Flat(Formula):
                 kernel = compile(ops, backend=self._backend, opt=0, nogil=True)
             else:
                 record = self._record.buffer_info()[0]
-                if self._hot and not self._plan.waits_on_memory():
+                if with_numpy and self._gains_by_width():
                     precision = widest(precision, self._backend)
                 ops = kernel_ops(self._plan, record, precision, self._backend, self._hot)
                 ops += driver_externs(precision, self._backend, with_numpy, self._hot)
                 kernel = compile(ops, backend=self._backend, opt=int(self._hot))
             self._kernels[key] = kernel
         return kernel
+
+    def _gains_by_width(self) -> bool:
+        """A call on scalars would pay for each lane that goes to the C library."""
+        plan = self._plan
+        if plan.size > _LARGEST_OPTIMISED or plan.waits_on_memory():
+            return False
+        return self._hot or plan.graph.callees.keys() <= DEFINITIONS.keys()
 
     def _use(self, precision: Precision) -> Function:
         self._current = kernel = self._kernel(precision, False)

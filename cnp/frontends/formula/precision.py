@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib import import_module
 from typing import Final, final
 
@@ -139,6 +140,7 @@ SINGLE: Final = Precision(F32X8, 23, 127, "f", 11, {
 _WIDE: Final = {DOUBLE: DOUBLE.over(F64X8), SINGLE: SINGLE.over(F32X16)}
 
 
+@cache
 def has_avx512() -> bool:
     """NumPy has asked the CPU and the system. Under an emulator, /proc/cpuinfo is the host's."""
     core = import_module("numpy._core._multiarray_umath")

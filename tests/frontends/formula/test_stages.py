@@ -22,7 +22,7 @@ SHAPES = [
 
 @pytest.fixture(autouse=True, params=["ymm", "zmm"])
 def registers(request, monkeypatch):
-    """Optimised kernels take vectors of 32 bytes, and then those of 64."""
+    """Kernels take vectors of 32 bytes, and then those of 64."""
     if request.param == "ymm":
         monkeypatch.setattr(precision, "has_avx512", lambda: False)
     elif not precision.has_avx512():
@@ -69,9 +69,11 @@ def test_every_function_gives_the_same_bits_once_optimised(dtype, monkeypatch):
                 texts.append(f"{name}({operands})")
     x, y = (np.concatenate([samples(dtype, seed, 20), specials(dtype)]) for seed in (0, 1))
     assert len(texts) > 70
-    hot, plain = optimised(monkeypatch, "x y", texts), cnp.lambdify("x y", texts)
-    for text, got, expected in zip(texts, hot(x, y), plain(x, y), strict=True):
-        assert repr(got.tolist()) == repr(expected.tolist()), text
+    hot = optimised(monkeypatch, "x y", texts)(x, y)
+    first = [cnp.lambdify("x y", text)(x, y) for text in texts]
+    monkeypatch.setattr(precision, "has_avx512", lambda: False)
+    for text, *results in zip(texts, hot, first, cnp.lambdify("x y", texts)(x, y), strict=True):
+        assert len({repr(result.tolist()) for result in results}) == 1, text
 
 
 @pytest.mark.parametrize("dtype", "df")
