@@ -13,7 +13,7 @@ from cnp.prelude import Final, i64
 
 MOST_LEVELS: Final = 8
 # A loop with more blocks gives up registers only for what runs on every turn.
-SMALL_LOOP: Final = 12
+SMALL_LOOP: Final = 64
 SEARCHED: Final = 12
 
 

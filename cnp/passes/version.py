@@ -25,7 +25,7 @@ from cnp.passes.twin import join_twins
 from cnp.prelude import Final, final, i64
 
 MOST_LOOPS: Final = 24
-MOST_BLOCKS: Final = 24
+MOST_BLOCKS: Final = 64
 LONGEST_LOOP: Final = 200
 
 
