@@ -88,6 +88,15 @@ INPUTS = {
     "insertion": lambda: [integers(12_000, 10**9, i32), 12_000],
     "mergesort": lambda: [integers(250_000, 10**9), zeros(250_000), 0, 250_000],
     "floyd": lambda: [integers(78_400, 1000, i32), 280],
+    "life": lambda: [integers(10_000, 2, u8), zeros(10_000, u8), 100, 400],
+    "bitwise": lambda: [text(5_000_000), 5_000_000],
+    "subsequence": lambda: [
+        integers(2000, 4, u8),
+        integers(2001, 4, u8),
+        zeros(2001**2, i32),
+        2000,
+    ],
+    "chacha": lambda: [integers(16, 2**32, u32), 3_000_000],
 }
 
 
