@@ -28,6 +28,11 @@ from cnp.passes.tail import loop_tail_calls
 from cnp.passes.tidy import tidy
 from cnp.passes.unroll import UNROLLED_LEVELS, unroll_short_loops
 from cnp.passes.version import version_loops
+from cnp.prelude import Final
+
+FEW_BLOCKS: Final = 8
+# In instructions, of which a counter and one sum take five.
+REAL_WORK: Final = 8
 
 
 def optimise(program: Program, vectorise: bool) -> None:
@@ -88,7 +93,7 @@ def _optimise_ssa(ssa: Ssa, vectorise: bool, unrolled: bool) -> None:
         drop_dead_code(ssa)
     hoist(ssa)
     carry_values(ssa)
-    if vectorise and ssa.has_loops:
+    if vectorise and _may_gain_from_vectors(ssa):
         from cnp.passes.vectorise import vectorise_loops  # a third of the time to import passes
 
         vectorise_loops(ssa)
@@ -100,3 +105,18 @@ def _optimise_ssa(ssa: Ssa, vectorise: bool, unrolled: bool) -> None:
     merge_bounds_checks(ssa)
     if ssa.has_overwrites:
         drop_overwritten_stores(ssa)
+
+
+def _may_gain_from_vectors(ssa: Ssa) -> bool:
+    """Vectorising a loop costs several times more than compiling it.
+
+    With no memory access, that is for a nest, or for real work that is most of its function.
+    """
+    blocks = ssa.function.blocks
+    if not ssa.has_loops or ssa.has_accesses or ssa.has_nests:
+        return ssa.has_loops
+    if len(blocks) <= FEW_BLOCKS:
+        for block in blocks:
+            if block.loop_end >= 0 and len(block.insts) >= REAL_WORK:
+                return True
+    return False
