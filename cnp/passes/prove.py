@@ -215,7 +215,7 @@ def _divide_by_constant(
     low, high = ranges.bounds(inst.a, DIVIDEND_STEPS)
     op, divisor, constant = inst.op, inst.b.bits, ssa.function.constant
     is_remainder = op is ops.REM or op is ops.REMU
-    if is_remainder and low >= 0 and high < 2 * divisor and exact_log2(divisor) < 0:
+    if is_remainder and low >= 0 and high >> 1 < divisor and exact_log2(divisor) < 0:
         # As in `(i + k) % 100`, where both are below 100.
         less = Inst(ops.ADD, inst.type, inst.position, ssa.variable(inst.type), inst.a, NONE)
         less.b = constant(inst.type, -divisor)
