@@ -5,7 +5,6 @@ import multiprocessing
 import pickle
 import pickletools
 import threading
-from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
 import cloudpickle
@@ -57,14 +56,6 @@ class Holder:
         return x
 
 
-@pytest.mark.parametrize("dumps", [pickle.dumps, ForkingPickler.dumps])
-def test_a_lambda_is_named_by_its_op(dumps):
-    inner = cnp.compile(ADD + forwarding(["i64"], "i64", lambda x: x))["f"]
-    for function in (inner, cnp.compile(forwarding(["i64"], "i64", inner))):
-        with pytest.raises(pickle.PicklingError, match=f'^op {len(ADD)} ."extern".*not pickle'):
-            dumps(function)
-
-
 def test_cloudpickle_takes_a_lambda():
     function = cnp.compile(forwarding(["i64"], "i64", lambda x: x + 1))
     assert pickle.loads(cloudpickle.dumps(function))(1) == 2
@@ -76,8 +67,7 @@ def test_a_pickler_may_have_its_own_way_with_a_callable(target):
         def reducer_override(self, thing):
             return (Holder, (None,)) if thing is target else NotImplemented
 
-    pickler = Pickler(file := io.BytesIO())
-    pickler.dump(cnp.compile(forwarding(["i64"], "i64", target)))
+    Pickler(file := io.BytesIO()).dump(cnp.compile(forwarding(["i64"], "i64", target)))
     assert pickle.loads(file.getvalue())(3) == 3
 
 

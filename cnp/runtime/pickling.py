@@ -1,10 +1,7 @@
 """Pickles a program as its ops and options. It is compiled again where it is loaded."""
 
 import ctypes
-import pickle
-import sys
 from pickle import PicklingError, UnpicklingError
-from types import FunctionType
 
 from cnp.errors import place
 from cnp.ir.nodes import EXTERN_SYMBOL
@@ -41,21 +38,7 @@ def _obstacle(target: object) -> str:
             "an address or a ctypes function means nothing in another process; "
             "give the library's name, a compiled function or a Python callable"
         )
-    is_unnamed = isinstance(target, FunctionType) and "<" in target.__qualname__
-    if is_unnamed and not _has_own_pickler():
-        return (
-            "a lambda or an inner function does not pickle; "
-            "give a function from a module's top level, or use cloudpickle"
-        )
     return ""
-
-
-def _has_own_pickler() -> bool:
-    """Whether the caller has a pickler such as cloudpickle's or dill's, which can take more."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return any(isinstance(x, pickle.Pickler | pickle._Pickler) for x in frame.f_locals.values())
 
 
 def load_function(module: Module, name: str) -> Function:
