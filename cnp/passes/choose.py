@@ -14,6 +14,7 @@ from cnp.prelude import Final, final, i64, mypyc_attr
 # The most instructions to run for nothing, SELECTs included: for one branch, and for each more.
 MOST_SPECULATED: Final = 8
 MORE_FOR_A_BRANCH: Final = 2
+MOST_FOR_A_MATCH: Final = 4
 MOST_BLOCKS: Final = 8
 
 
@@ -71,7 +72,8 @@ class Chooser:
         yes, no = start.successors[0], start.successors[1]
         if not _may_be_arm(yes if _rank(yes, start) < _rank(no, start) else no):
             return False
-        self.start, self.allowance = start, MOST_SPECULATED
+        self.start = start
+        self.allowance = MOST_FOR_A_MATCH if self._is_match(start.insts[-1]) else MOST_SPECULATED
         if self.effects:
             self.effects.clear()
         if not self._find_join():
@@ -81,6 +83,13 @@ class Chooser:
             return False
         self._flatten()
         return True
+
+    def _is_match(self, branch: Inst) -> bool:
+        """As in `if text[i] == "\\n"`, which seldom holds, so is mostly predicted."""
+        if not branch.b.constant or branch.b.bits <= 1:
+            return False
+        is_equality = branch.condition is ops.EQ or branch.condition is ops.NE
+        return is_equality and self.ssa.definition(branch.a).op is ops.LOAD
 
     def _find_join(self) -> bool:
         # No earlier pass leaves a `chain` below -1.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from cnp.ir import ops
 from cnp.ir.nodes import NONE, Block, Inst, Value
 from cnp.ir.types import I32, I64, INTEGER
+from cnp.passes.algebra import append_reduced
 from cnp.passes.effects import is_copyable
 from cnp.passes.form import Ssa
 from cnp.passes.hoist import preheader
@@ -63,12 +64,46 @@ def is_inner_loop(ssa: Ssa, header: Block, most_blocks: i64, longest: i64) -> bo
     return True
 
 
+def may_leave_early(ssa: Ssa, header: Block) -> bool:
+    """Other than by a trap, or from the block that goes back."""
+    for block in ssa.function.blocks[header.index : header.loop_end + 1]:
+        for successor in [] if block is header.predecessors[1] else block.successors:
+            if not header.index < successor.index <= header.loop_end:
+                if successor.insts[0].op is not ops.TRAP:
+                    return True
+    return False
+
+
 def step_of(ssa: Ssa, phi: Inst) -> i64:
     """The small constant that each turn adds to an integer PHI of a header, or else 0."""
     step = ssa.definition(phi.args[1])
     if step.op is not ops.ADD or step.a is not phi.dst or phi.type.family != INTEGER:
         return 0
     return step.b.bits if step.b.constant and -SMALL < step.b.bits < SMALL else 0
+
+
+def count_what_is_tested(ssa: Ssa, header: Block) -> None:
+    """In a loop that goes on while `i + k < n`, makes that sum a counter of its own."""
+    entry, test = header.predecessors[0], header.predecessors[1].insts[-1]
+    total = ssa.definition(test.a)
+    if test.op is not ops.BRANCH or total.op is not ops.ADD:
+        return
+    stepped, fixed = total.a, total.b
+    if ssa.defined_at(stepped) < header.index:
+        stepped, fixed = fixed, stepped
+    phi = ssa.definition(ssa.definition(stepped).a)
+    if phi.op is not ops.PHI or ssa.home(phi.dst) is not header or phi.args[1] is not stepped:
+        return
+    is_fixed = max(ssa.defined_at(fixed), ssa.defined_at(test.b)) < header.index
+    # A search is seldom long enough to pay for another counter.
+    if is_fixed and step_of(ssa, phi) and not may_leave_early(ssa, header):
+        leaving = entry.insts.pop()
+        start = Inst(ops.ADD, phi.type, test.position, ssa.variable(phi.type), phi.args[0], fixed)
+        args = [append_reduced(ssa, entry, start), total.dst]
+        entry.insts.append(leaving)
+        header.insts.insert(0, ssa.phi(header, ssa.variable(phi.type), args, test.position))
+        total.a, total.b = header.insts[0].dst, ssa.definition(stepped).b
+        total.dst.carried = True
 
 
 @final

@@ -10,7 +10,7 @@ from cnp.ir import ops
 from cnp.ir.nodes import NONE, Block, Inst, Value
 from cnp.ir.types import VECTOR
 from cnp.passes.algebra import append_reduced, reduce_condition
-from cnp.passes.counters import SMALL, Counters, is_inner_loop
+from cnp.passes.counters import SMALL, Counters, is_inner_loop, may_leave_early
 from cnp.passes.dead import drop_dead_code
 from cnp.passes.form import (
     Ssa,
@@ -55,8 +55,6 @@ def _is_fit(ssa: Ssa, header: Block) -> bool:
     gains = False
     for index in range(header.index, header.loop_end + 1):
         block = ssa.function.blocks[index]
-        if block is not header.predecessors[1] and _may_leave(block, header):
-            return False
         if block is not header and (joins_two_arms(block) or _swaps(block, header)):
             return False
         for inst in block.insts:
@@ -66,7 +64,7 @@ def _is_fit(ssa: Ssa, header: Block) -> bool:
                 gains = True
             elif inst.op is ops.PHI and block is header and ssa.home(inst.args[1]) is header:
                 gains = gains or ssa.definition(inst.args[1]).op is ops.PHI
-    if not gains:
+    if not gains or may_leave_early(ssa, header):
         return False
     counters = Counters(ssa, header)
     if counters.main is None or counters.unsigned:
@@ -85,15 +83,6 @@ def _swaps(block: Block, header: Block) -> bool:
     for inst in block.insts:
         stores += 1 if inst.op is ops.STORE else 0
     return stores > 1 and block is not header.predecessors[1]
-
-
-def _may_leave(block: Block, header: Block) -> bool:
-    """Other than by a trap."""
-    for successor in block.successors:
-        if not header.index < successor.index <= header.loop_end:
-            if successor.insts[0].op is not ops.TRAP:
-                return True
-    return False
 
 
 @final

@@ -12,7 +12,7 @@ from cnp.ir.nodes import NO_VALUES, NONE, Block, Inst, Value
 from cnp.ir.ops import Condition, Op
 from cnp.ir.types import I64
 from cnp.passes.algebra import append_reduced, reduce_condition
-from cnp.passes.counters import Sum, is_inner_loop, sole_term
+from cnp.passes.counters import Sum, count_what_is_tested, is_inner_loop, sole_term
 from cnp.passes.dead import drop_dead_code
 from cnp.passes.fences import Fence
 from cnp.passes.flatten import flatten
@@ -37,7 +37,10 @@ def version_loops(ssa: Ssa) -> bool:
     if not headers:
         return False
     ranges = Ranges(ssa)
-    plans = [Plan(ssa, ranges, header) for header in likeliest_hot(headers, MOST_LOOPS)]
+    headers = likeliest_hot(headers, MOST_LOOPS)
+    for header in headers:
+        count_what_is_tested(ssa, header)
+    plans = [Plan(ssa, ranges, header) for header in headers]
     plans = [plan for plan in plans if plan.survey()]
     if plans:
         for plan in plans:

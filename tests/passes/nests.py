@@ -43,6 +43,7 @@ HEADS = [*RISING, "@n = @l; @n < @h; @n += 2", "@n = @l; @n <= @h; @n += 3", "@n
 HEADS += ["@n = @h - 1; @n >= @l; @n--", "@n = @h; @n > @l; @n--", "@n = @h; @n != @l; @n--"]
 HEADS += ["@n = @h; @n >= @l; @n -= 2", "@n = @l; @n < @h && @c; @n++", "@n = @l; @n < k; @n++"]
 HEADS += ["@n = p; @n < p + 3; @n++", "@n = n + 1; @n > n - 2; @n--", "@n = p; @n <= p + 1; @n++"]
+HEADS += ["@n = @l; @n + 1 < @h; @n++", "@n = @l; m + @n <= @h; @n += 2"]
 HEADS += ["@n = @j - 1; @n <= @j + 1; @n++", "@n = @j + 1; @n >= @j - 1; @n--"]
 CELLS = ["if (@c) @C += @v;", "if (@v < @C) @C = @v; else s += @C;", "if (@c) @x; @C = @C + @v;"]
 RETURNS = ["return @f;", "return @f @o (@t)(@v);", "return (@t)(@v) @o @f;", "return @f @o @f;"]

@@ -121,6 +121,21 @@ def test_an_index_under_a_test_of_the_counter_is_checked_for_the_turns_that_pass
     assert_unchanged(program, *calls)
 
 
+def test_a_loop_that_tests_its_counter_plus_a_gap_is_checked_ahead():
+    loop = "for (i64 i = 0; i + gap < n; i++) s = s * 3 + a[i] - a[i + gap];"
+    program = in_c(f"i64 f(i64 a[], i64 n, i64 gap) {{ i64 s = 0; {loop} return s; }}")
+    assert "guard" not in loop_counts(program)
+    assert_unchanged(program, *[[NUMBERS, n, gap] for n in range(9) for gap in (-1, 0, 2)])
+
+
+@pytest.mark.parametrize(("test", "converted"), [("jne x, 10", False), ("jlt x, 10", True)])
+def test_a_long_arm_for_one_loaded_value_keeps_its_branch(test, converted):
+    arm = "low = mul low, 31\n low = add low, high\n high = xor high, i"
+    program = scan(f"x = get a, i\n {test}, next\n {arm}")
+    assert ("select" in loop_counts(program)) == converted
+    assert_unchanged(program, *SCANS)
+
+
 def test_a_fixed_load_behind_a_guard_is_done_once():
     program = rows("v = get a, s\n w = get a, row\n w = get a, w\n v = add v, w")
     assert loop_counts(program)["load"] == loop_counts(program)["mul"]
