@@ -20,6 +20,9 @@ def destruct(ssa: Ssa) -> None:
     joins = [block for block in function.blocks if block.insts[0].op is PHI]
     if not joins:
         return
+    for join in joins:
+        if join.loop is not None and join.loop_end < 0 and join.insts[1].op is not PHI:
+            _set_default_early(ssa, join)
     coalescer = Coalescer(ssa, joins)
     function.params = [renamed(param) for param in function.params]
     for inst in coalescer.mentions:
@@ -36,6 +39,25 @@ def destruct(ssa: Ssa) -> None:
     for block, between in splits.items():
         block.successors = [between.get(successor, successor) for successor in block.successors]
         function.blocks.extend(between.values())
+
+
+def _set_default_early(ssa: Ssa, join: Block) -> None:
+    """In `v if a and b else 0`, the 0 goes ahead of the tests, so that no arm is jumped over."""
+    phi = join.insts[0]
+    for place, arm in enumerate(join.predecessors):
+        tests = arm.predecessors
+        if phi.args[place].constant and len(arm.insts) == 1 and _is_chain(tests):
+            copy = Inst(MOV, phi.type, phi.position, ssa.variable(phi.type), phi.args[place], NONE)
+            tests[0].insts.insert(-1, copy)
+            phi.args[place] = copy.dst
+
+
+def _is_chain(tests: list[Block]) -> bool:
+    """Whether there are several, and only each one leads to the next."""
+    for place in range(1, len(tests)):
+        if tests[place].predecessors != [tests[place - 1]]:
+            return False
+    return len(tests) > 1
 
 
 def _replace_phis(

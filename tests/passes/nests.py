@@ -20,6 +20,7 @@ MOST_STEPS = 20_000
 INDICES = ["@i"] * 8 + ["@i + 1", "@i - 1", "@i + p", "@i * m + @i", "n - 1 - @i", "2 * @i + 1"]
 INDICES += ["@i + @i", "k", "k", "p", "0", "@i & 7", "@i / 2", "(i64)@i + p", "(@i + 1) % m"]
 VALUES = ["@e"] * 5 + ["@s", "@s", "@i", "1", "3", "@e * @e", "@v + @v", "@v - @v", "@c ? @v : @v"]
+VALUES += ["@c && @c ? @e : 2"]
 CONDITIONS = ["@e @r @e", "@e @r @s", "@e @r 4", "@i @r @i", "@s @r @v", "@c && @c", "@c || @c"]
 CONDITIONS += ["(@i & 1) == 0", "@e @r @e", "@i @r p"]
 STATEMENTS = [

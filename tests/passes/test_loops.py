@@ -136,6 +136,14 @@ def test_a_long_arm_for_one_loaded_value_keeps_its_branch(test, converted):
     assert_unchanged(program, *SCANS)
 
 
+def test_a_default_goes_ahead_of_the_tests_that_fall_back_on_it():
+    loop = "for (i64 i = 0; i < n; i++) s = s * 3 + (i > low && s < 900 ? a[i] : 1);"
+    program = in_c(f"i64 f(i64 a[], i64 n, i64 low) {{ i64 s = 0; {loop} return s; }}")
+    assert all(b.insts[-1].op.name != "jmp" or b.insts[0].op.name != "mov" or b.cold or not b.loop
+               for b in optimised(program).blocks)  # fmt: skip
+    assert_unchanged(program, *[[a, n, 1] for a, _, n in SCANS])
+
+
 def test_a_fixed_load_behind_a_guard_is_done_once():
     program = rows("v = get a, s\n w = get a, row\n w = get a, w\n v = add v, w")
     assert loop_counts(program)["load"] == loop_counts(program)["mul"]
