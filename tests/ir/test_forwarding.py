@@ -9,6 +9,7 @@ import pytest
 import cnp
 from cnp.ir.check import check
 from cnp.ir.types import I64, wrap
+from tests.runtime.programs import run_alone
 
 WORDS = (ctypes.c_int64 * 8)(3, -1, 0, 7, 1, 0, 90, -5)
 HEAD = ("func", "f", [("x", "i64"), ("y", "i64"), ("words", "constptr")], "i64")
@@ -170,3 +171,20 @@ def test_a_label_that_nothing_leads_to_starts_no_block():
     for name, position in (("b", 3), ("c", 5)):
         with pytest.raises(cnp.CompileError, match=f"already placed, by op {position}"):
             check([*ops, ("label", name)])
+
+
+def test_a_mistake_after_a_long_chain_of_copies_is_reported_on_a_small_stack():
+    script = """
+        import threading
+
+        def compile_chain():
+            ops = [("func", "f", [], "i64"), *[("var", f"v{n}", "i64") for n in range(20_001)]]
+            try:
+                compiler([*ops, *[("mov", f"v{n}", f"v{n + 1}") for n in range(20_000)], ("ret",)])
+            except cnp.CompileError as error:
+                print(error.index)
+
+        threading.stack_size(128 << 10)
+        threading.Thread(target=compile_chain).start()
+    """
+    assert run_alone(script, opt=0) == "40002\n"

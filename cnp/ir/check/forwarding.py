@@ -87,9 +87,14 @@ class Forwarding(Blocks):
             self.need_again(inst.a)
             self.need_again(inst.b)
 
+    def forget_facts(self) -> None:
+        """A long chain of stale copies would be freed by recursion, and overflow the C stack."""
+        super().forget_facts()
+        while self._copies:
+            self.need_again(self._copies.pop())
+
     def put_back(self) -> None:
-        for value in self._copies:
-            self.need_again(value)
+        self.forget_facts()
         needed = self._needed_again
         needed.sort(reverse=True)
         while needed:
