@@ -8,7 +8,7 @@ from cnp.codegen.linker import COLD, HOT, Label
 from cnp.codegen.liveness import Liveness
 from cnp.codegen.loops import LoopPlanner
 from cnp.codegen.registers import Placement, Registers
-from cnp.ir.flow import innermost_loop
+from cnp.ir.flow import innermost_loop, is_innermost
 from cnp.ir.nodes import NONE, Block, Function, Inst
 from cnp.ir.ops import BRANCH, GEU
 from cnp.ir.types import FLOAT
@@ -79,7 +79,7 @@ class Jumps:
         self._work = arrival.work + len(block.insts)
         if linker.section != (COLD if block.cold else HOT):
             linker.switch(COLD if block.cold else HOT)
-        if block.loop_end >= 0 and not block.cold and self._is_innermost(block):
+        if block.loop_end >= 0 and not block.cold and is_innermost(self._function, block):
             self._emitter.align_loop()
         linker.bind(arrival)
         if block.name:
@@ -90,12 +90,6 @@ class Jumps:
                 arrival.placement = None
         elif block.index:
             registers.forget(registers.occupied & ~registers.live_into(block, registers.occupied))
-
-    def _is_innermost(self, header: Block) -> bool:
-        for index in range(header.index + 1, header.loop_end + 1):
-            if self._function.blocks[index].loop_end >= 0:
-                return False
-        return True
 
     def _is_plain(self, target: Block) -> bool:
         """Whether an edge needs no code. The first into a block fixes its placement."""

@@ -182,6 +182,13 @@ def innermost_loop(block: Block) -> Block | None:
     return block if block.loop_end >= 0 else block.loop
 
 
+def is_innermost(function: Function, header: Block) -> bool:
+    for index in range(header.index + 1, header.loop_end + 1):
+        if function.blocks[index].loop_end >= 0:
+            return False
+    return True
+
+
 def find_dominators(function: Function) -> bool:
     """Sets each block's immediate dominator, after `arrange`. Tells whether the flow is reducible.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cnp.ir import ops
+from cnp.ir.flow import is_innermost
 from cnp.ir.nodes import NO_VALUES, NONE, Block, Inst, Value
 from cnp.ir.types import INTEGER
 from cnp.passes.algebra import recognise_select, take_condition
@@ -247,14 +248,10 @@ class Chooser:
                     return True
                 is_strict = branch.condition is ops.LT or branch.condition is ops.GT
                 if not is_strict and (record is floats[0].c or record is floats[0].d):
-                    return self._is_innermost(self.ssa.home(record))
+                    header = self.ssa.home(record)
+                    is_small = header.loop_end - header.index <= 2 * MOST_BLOCKS
+                    return is_small and is_innermost(self.ssa.function, header)
         return False
-
-    def _is_innermost(self, header: Block) -> bool:
-        if header.loop_end - header.index > 2 * MOST_BLOCKS:
-            return False
-        blocks = self.ssa.function.blocks[header.index + 1 : header.loop_end + 1]
-        return all(block.loop_end < 0 for block in blocks)
 
     def _is_carried(self, value: Value) -> bool:
         return self.ssa.definition(value).op is ops.PHI and self.ssa.home(value).loop_end >= 0

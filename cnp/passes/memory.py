@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cnp.ir.nodes import NONE, Block, Inst, Value
+from cnp.ir.nodes import NONE, Block, Function, Inst, Value
 from cnp.ir.ops import ADD, ALLOCA, AND, CONV, CONVU, LOAD, SEXT8, SEXT16, SEXT32, SHL, STORE
 from cnp.ir.types import INTEGER
 from cnp.passes.effects import is_speculable, may_write
@@ -116,12 +116,13 @@ def extend_stored(ssa: Ssa, known: list[Inst], load: Inst) -> bool:
         if store.op is STORE and store.imm == load.imm and store.type.size == size:
             if store.type.family == INTEGER and store.c.type.family == INTEGER:
                 if _same_base(store, load) and (store.c.type is result or size == 4):
-                    _extend(ssa, load, store.c)
+                    extend(ssa.function, load, store.c)
                     return True
     return False
 
 
-def _extend(ssa: Ssa, load: Inst, value: Value) -> None:
+def extend(function: Function, load: Inst, value: Value) -> None:
+    """Makes a narrow load give the low bits of a value, extended as they would be from memory."""
     size, signed = load.type.size, load.type.signed
     load.type, load.a, load.b, load.imm, load.scale = value.type, value, NONE, 0, 0
     if value.type is not load.dst.type:
@@ -129,7 +130,7 @@ def _extend(ssa: Ssa, load: Inst, value: Value) -> None:
     elif signed:
         load.op = SEXT8 if size == 1 else SEXT16 if size == 2 else SEXT32
     else:
-        load.op, load.b = AND, ssa.function.constant(value.type, (1 << 8 * int(size)) - 1)
+        load.op, load.b = AND, function.constant(value.type, (1 << 8 * int(size)) - 1)
 
 
 def after_store(ssa: Ssa, known: list[Inst], store: Inst) -> list[Inst]:

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from cnp.ir import ops
 from cnp.ir.nodes import NONE, Function, Inst, Value
-from cnp.ir.types import I64, INTEGER, Type, wrap
-from cnp.prelude import final, i64
+from cnp.ir.types import I64, INTEGER, Type
+from cnp.passes.memory import extend
+from cnp.prelude import final
 
 
 @final
@@ -69,7 +70,7 @@ def promote_slots(function: Function) -> None:
             function.has_slots = True
         else:
             for inst in slot.addresses:
-                _become(inst, ops.MOV, function.constant(I64, 0), NONE)
+                _become(inst, ops.MOV, function.constant(I64, 0))
     function.blocks[0].insts = first + function.blocks[0].insts
 
 
@@ -120,19 +121,14 @@ def _escape(slot: _Slot | None) -> None:
 
 def _use_variable(function: Function, access: Inst, variable: Value) -> None:
     """The bits above a narrow field's may be anything, so each load extends it."""
-    memory, source = access.type, variable
+    source = variable
     if access.op is ops.STORE:
         source, access.dst, access.c = access.c, variable, NONE
-    size: i64 = memory.size
-    if access.dst is variable or size == access.dst.type.size:
-        _become(access, ops.MOV if source.type is access.dst.type else ops.CONV, source, NONE)
-    elif source.type is not I64:
-        _become(access, ops.CONVU, source, NONE)
-    elif memory.signed:
-        _become(access, ops.SEXT8 if size == 1 else ops.SEXT16, source, NONE)
+    if access.dst is variable or access.type.size == access.dst.type.size:
+        _become(access, ops.MOV if source.type is access.dst.type else ops.CONV, source)
     else:
-        _become(access, ops.AND, source, function.constant(I64, wrap(-1, memory)))
+        extend(function, access, source)
 
 
-def _become(inst: Inst, op: ops.Op, a: Value, b: Value) -> None:
-    inst.op, inst.type, inst.a, inst.b, inst.imm, inst.scale = op, a.type, a, b, 0, 0
+def _become(inst: Inst, op: ops.Op, a: Value) -> None:
+    inst.op, inst.type, inst.a, inst.b, inst.imm, inst.scale = op, a.type, a, NONE, 0, 0
